@@ -1,0 +1,37 @@
+//! Times as they are stored: whole milliseconds since the Unix epoch, by the database's clock.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+/// Milliseconds since the Unix epoch.
+pub type Millis = i64;
+
+/// The due time of a job that only a wake-up can start: the end of the year 9999. It is small
+/// enough that sums of times and spans cannot overflow.
+pub const NEVER: Millis = 253_402_300_799_999;
+
+/// A span in milliseconds, rounded up so that nothing starts early.
+pub fn span(duration: Duration) -> Millis {
+    Millis::try_from(duration.as_nanos().div_ceil(1_000_000)).map_or(NEVER, |ms| ms.min(NEVER))
+}
+
+/// The first stored time that is not before `time`.
+pub fn from_system(time: SystemTime) -> Millis {
+    time.duration_since(UNIX_EPOCH).map_or(0, span)
+}
+
+/// The span from `from` to `to`, or zero if `to` is earlier.
+pub fn between(from: Millis, to: Millis) -> Duration {
+    Duration::from_millis(u64::try_from(to.saturating_sub(from)).unwrap_or(0))
+}
+
+/// A stored time as the standard library has it.
+pub fn to_system(time: Millis) -> SystemTime {
+    UNIX_EPOCH + between(0, time.min(NEVER))
+}
+
+/// The stored time at which `delay` has passed since the clock read `now`.
+pub fn after(now: Millis, delay: Duration) -> Millis {
+    // The clock rounds down, so up to a millisecond of `now` has already gone.
+    let delay = span(delay);
+    (now + delay + delay.signum()).min(NEVER)
+}
