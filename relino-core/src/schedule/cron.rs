@@ -1,0 +1,72 @@
+//! The search for the ticks of a cron expression in a time zone.
+
+use croner::parser::{CronParser, FixedTimeRule};
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ZonedDateTime};
+
+use super::spelling;
+use crate::time::Millis;
+
+/// The start of 2026. An expression with no tick after it never fires. The date is fixed so that
+/// whether a program compiles does not depend on the clock.
+const ORIGIN: Millis = 1_767_225_600_000;
+
+/// Checks a cron expression. The error gives the cause and the mend.
+pub fn check_expression(expression: &str) -> Result<(), String> {
+    Cron::in_utc(expression).map(drop)
+}
+
+/// Checks the name of a time zone. The error gives the cause and the mend.
+pub fn check_timezone(name: &str) -> Result<(), String> {
+    zone(name).map(drop)
+}
+
+fn zone(name: &str) -> Result<TimeZone, String> {
+    TimeZone::get(name.trim()).ok().filter(|zone| !zone.is_unknown()).ok_or_else(|| {
+        format!(r#"{name:?} is not a time zone; write an IANA name such as "Asia/Shanghai""#)
+    })
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Cron {
+    pattern: croner::Cron,
+    zone: TimeZone,
+}
+
+impl Cron {
+    pub(super) fn new(expression: &str, timezone: &str) -> Result<Self, String> {
+        let cron = Self::in_utc(expression)?;
+        Ok(Self { zone: zone(timezone)?, ..cron })
+    }
+
+    fn in_utc(expression: &str) -> Result<Self, String> {
+        let refuse = |cause| format!("the cron expression {expression:?} {cause}");
+        let standard = spelling::standardize(expression).map_err(refuse)?;
+        // Sloppy ranges admit `0/5`. The fixed-time rule keeps `30 2,14 * * *` at two runs on
+        // the days when the clocks change.
+        let parser =
+            CronParser::builder().sloppy_ranges(true).fixed_time_rule(FixedTimeRule::NoWildcard);
+        let pattern = parser.build().parse(&standard);
+        let pattern = pattern.map_err(|error| refuse(format!("cannot be read: {error}")))?;
+        let cron = Self { pattern, zone: TimeZone::UTC };
+        match cron.after(ORIGIN - 1) {
+            Some(_) => Ok(cron),
+            None => Err(refuse("never fires; name a date that exists and has not passed".into())),
+        }
+    }
+
+    pub(super) fn after(&self, time: Millis) -> Option<Millis> {
+        let tick = self.pattern.find_next_occurrence(&self.whole_second(time)?, false).ok()?;
+        Some(tick.timestamp().as_millisecond())
+    }
+
+    pub(super) fn latest(&self, time: Millis) -> Option<Millis> {
+        let tick = self.pattern.find_previous_occurrence(&self.whole_second(time)?, true).ok()?;
+        Some(tick.timestamp().as_millisecond())
+    }
+
+    fn whole_second(&self, time: Millis) -> Option<ZonedDateTime> {
+        let second = Timestamp::from_second(time.div_euclid(1000)).ok()?;
+        Some(second.to_zoned_datetime(self.zone.clone()))
+    }
+}
