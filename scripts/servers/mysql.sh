@@ -13,7 +13,7 @@ find_installed() {
         [[ $version == *MariaDB* ]] && found=mariadb
         [[ $found == "$name" ]] && return
     done < <(
-        type -ap mariadbd mysqld
+        type -ap mariadbd mysqld || true
         printf '%s\n' {/usr/{sbin,libexec},/usr/local/mysql/bin,{/opt/homebrew,/usr/local}/opt/{mariadb,mysql}*/bin}/{mariadbd,mysqld}
     )
     return 1

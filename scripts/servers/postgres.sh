@@ -24,7 +24,7 @@ find_programs() {
         bin=${program%/*}
         "${as_owner[@]}" test -x "$bin/initdb" -a -x "$bin/postgres" && return
     done < <(
-        type -ap postgres
+        type -ap postgres || true
         printf '%s\n' {/usr/lib/postgresql/*,/usr/pgsql-*,{/opt/homebrew,/usr/local}/opt/postgresql*}/bin/postgres |
             sort -rV
     )
