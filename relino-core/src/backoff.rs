@@ -125,3 +125,95 @@ impl TryFrom<String> for Backoff {
         text.parse()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    fn seconds(text: &str, jitter: f64) -> [f64; 4] {
+        let backoff: Backoff = text.parse().unwrap();
+        [1, 2, 3, 4].map(|failures| backoff.delay(failures, jitter).as_secs_f64())
+    }
+
+    #[test]
+    fn each_form_grows_its_own_way() {
+        assert_eq!(seconds("0s", 0.0), [0.0; 4]);
+        assert_eq!(seconds("2s", 0.0), [2.0; 4]);
+        assert_eq!(seconds("linear(5s)", 0.0), [5.0, 10.0, 15.0, 20.0]);
+        assert_eq!(seconds(" Exponential ( 1s,5s ) ", 0.0), [1.0, 2.0, 4.0, 5.0]);
+    }
+
+    #[test]
+    fn jitter_shortens_only_the_exponential() {
+        assert_eq!(seconds("2s", 1.0), [2.0; 4]);
+        assert_eq!(seconds("linear(5s)", 1.0), [5.0, 10.0, 15.0, 20.0]);
+        assert_eq!(seconds("exponential(4s, 20s)", 1.0), [3.0, 6.0, 12.0, 15.0]);
+        assert_eq!(seconds("exponential(4s, 20s)", f64::NAN), [4.0, 8.0, 16.0, 20.0]);
+    }
+
+    #[test]
+    fn late_failures_do_not_overflow() {
+        for failures in [63, 64, 65, 100_000, u32::MAX] {
+            assert_eq!(Backoff::DEFAULT.delay(failures, 0.0), 3600 * SECOND);
+            assert_eq!(Backoff::Linear(Duration::MAX).delay(failures, 0.0), Duration::MAX);
+        }
+    }
+
+    #[test]
+    fn refusals_give_the_mend() {
+        for (text, mend) in [
+            ("fast", r#"write "2s", "linear(5s)""#),
+            ("exponential(1s)", r#""exponential(1s, 1h)""#),
+            ("linear(5s", r#""linear(5s)""#),
+            ("linear(5)", r#"write "5s""#),
+            ("exponential(0s, 1h)", "never grows"),
+            ("exponential(1h, 1s)", "put the cap last"),
+        ] {
+            let error = text.parse::<Backoff>().unwrap_err();
+            assert!(error.contains(mend), "{text}: {error}");
+        }
+    }
+
+    #[test]
+    fn is_stored_as_text() {
+        assert_eq!(serde_json::to_string(&Backoff::DEFAULT).unwrap(), r#""exponential(1s, 1h)""#);
+        assert_eq!(serde_json::from_str::<Backoff>(r#""1s""#).unwrap(), SECOND.into());
+    }
+
+    #[test]
+    fn what_the_parser_would_refuse_is_stored_as_its_equal() {
+        for (base, cap) in [(0, 5), (5, 0), (9, 5)] {
+            let built = Backoff::Exponential { base: base * SECOND, cap: cap * SECOND };
+            let stored: Backoff = built.to_string().parse().unwrap();
+            assert_eq!(stored.delay(3, 0.5), built.delay(3, 0.5));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn an_exponential_delay_is_positive_and_capped(
+            base in 1..u64::MAX, cap: Duration, failures: u32, jitter in 0.0..=1.0,
+        ) {
+            let cap = cap.max(Duration::from_nanos(1));
+            let backoff = Backoff::Exponential { base: Duration::from_nanos(base), cap };
+            let delay = backoff.delay(failures, jitter);
+            prop_assert!(!delay.is_zero() && delay <= cap);
+        }
+
+        #[test]
+        fn every_form_reads_back(a in 1..u64::MAX, b in 1..u64::MAX) {
+            let (base, cap) = (Duration::from_nanos(a.min(b)), Duration::from_nanos(a.max(b)));
+            let forms = [base.into(), Backoff::Linear(base), Backoff::Exponential { base, cap }];
+            for backoff in forms {
+                prop_assert_eq!(backoff.to_string().parse(), Ok(backoff));
+            }
+        }
+    }
+}

@@ -57,3 +57,64 @@ fn term(number: &str, unit: &str) -> Result<Duration, String> {
         }),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn reads_units_sums_and_stray_spaces() {
+        for (text, millis) in [
+            ("0", 0),
+            ("0s", 0),
+            ("250ms", 250),
+            (" 2 s ", 2_000),
+            ("5m", 300_000),
+            ("1.5h", 5_400_000),
+            ("1h30m", 5_400_000),
+            ("1 hour  30 minutes", 5_400_000),
+            ("7d", 604_800_000),
+            ("1month", 2_630_016_000),
+        ] {
+            assert_eq!(parse(text), Ok(Duration::from_millis(millis)), "{text}");
+        }
+    }
+
+    #[test]
+    fn refusals_give_the_mend() {
+        for (text, mend) in [
+            ("5M", r#"write "5m" or "5months""#),
+            ("1h 5 M", r#"write "5m" or "5months""#),
+            ("30", r#"write "30s""#),
+            ("1 5s", "1 has no unit"),
+            ("", "write a number and a unit"),
+            ("-1s", "write a number and a unit"),
+            ("3 fortnights", "`fortnights` is not a unit"),
+            ("1.2.3s", "1.2.3 is not a number"),
+            ("99999999999999999999s", "too long"),
+            ("18446744073709551615s 1000ms", "too long"),
+        ] {
+            let error = parse(text).unwrap_err();
+            assert!(error.contains(mend), "{text}: {error}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn every_duration_reads_back(duration: Duration) {
+            prop_assert_eq!(parse(&format(duration)), Ok(duration));
+        }
+
+        #[test]
+        fn a_refusal_quotes_the_text(text in "[0-9 .smhdMµé-]{0,24}") {
+            if let Err(error) = parse(&text) {
+                prop_assert!(error.contains(text.trim()));
+            }
+        }
+    }
+}

@@ -2,6 +2,8 @@
 
 mod cron;
 mod spelling;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 use std::str::FromStr;

@@ -27,10 +27,16 @@ const MONTH: Field = Field { what: "month", first: 1, last: 12, names: MONTHS };
 const WEEKDAY: Field = Field { what: "weekday", first: 0, last: 7, names: WEEKDAYS };
 const YEAR: Field = Field { what: "year", first: 1970, last: 4999, names: "" };
 
-/// The expression as a nickname, or as seven fields without names.
-pub(super) fn standardize(expression: &str) -> Result<String, String> {
+pub(super) struct Standard {
+    /// A nickname, or seven fields without names.
+    pub text: String,
+    /// The `n` of `L-n`, which croner lacks. `text` then has every day that this could be.
+    pub days_before_last: Option<u32>,
+}
+
+pub(super) fn standardize(expression: &str) -> Result<Standard, String> {
     if expression.trim_start().starts_with('@') {
-        return nickname(expression);
+        return Ok(Standard { text: nickname(expression)?, days_before_last: None });
     }
     let text = expression.to_ascii_uppercase();
     let text = text.split(',').map(str::trim).collect::<Vec<_>>().join(",");
@@ -48,17 +54,22 @@ pub(super) fn standardize(expression: &str) -> Result<String, String> {
         }
     };
     check_days(day, weekday)?;
+    let days_before_last = day.strip_prefix("L-").and_then(number);
+    let days_before_last = days_before_last.filter(|&n| n <= 30 && !restricts(weekday));
     let (both, weekday) = weekday.strip_prefix('+').map_or(("", weekday), |rest| ("+", rest));
     let fields = [
         SECOND.list(second)?,
         MINUTE.list(minute)?,
         HOUR.list(hour)?,
-        DAY.list(day)?,
+        match days_before_last {
+            Some(n) => format!("{}-{}", 28 - n.min(27), 31 - n),
+            None => DAY.list(day)?,
+        },
         MONTH.list(month)?,
         format!("{both}{}", WEEKDAY.list(weekday)?),
         YEAR.list(year)?,
     ];
-    Ok(fields.join(" "))
+    Ok(Standard { text: fields.join(" "), days_before_last })
 }
 
 fn nickname(expression: &str) -> Result<String, String> {
@@ -77,7 +88,6 @@ fn check_days(day: &str, weekday: &str) -> Result<(), String> {
                     Spring; write the weekday's name, such as MON"
             .into());
     }
-    let restricts = |field| !matches!(field, "*" | "?");
     let stepped = day.starts_with("*/") || weekday.starts_with("*/");
     if stepped && restricts(day) && restricts(weekday) && !weekday.starts_with('+') {
         return Err(
@@ -88,6 +98,10 @@ fn check_days(day: &str, weekday: &str) -> Result<(), String> {
         );
     }
     Ok(())
+}
+
+fn restricts(field: &str) -> bool {
+    !matches!(field, "*" | "?")
 }
 
 impl Field {
@@ -122,8 +136,7 @@ impl Field {
             (&DAY, "L" | "LW") => item.to_owned(),
             (&DAY, _) if item.starts_with("L-") => {
                 return Err(format!(
-                    "counts back from the end of the month with `{item}`, which is not \
-                     supported; use `L` or a range of days"
+                    "has `{item}`; count back 0 to 30 days, with no other day and no weekday"
                 ));
             }
             (&DAY, _) if item.ends_with('W') => format!("{}W", self.value(without_last(item))?),
