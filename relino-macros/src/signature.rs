@@ -49,7 +49,7 @@ impl Parse for Function {
 }
 
 impl Function {
-    /// `None` if the item is not a free function, and so has no constructor to stand in for it.
+    /// `None` if the item is not a function, and so has no constructor to stand in for it.
     pub(crate) fn read(item: TokenStream, kind: &str, errors: &mut Errors) -> Option<Self> {
         let function = syn::parse2::<Self>(item).map_err(|error| {
             let message = format!("`#[{kind}]` goes on a function with a body; move it to one");
@@ -140,7 +140,7 @@ impl Param {
         let ty = segment.ident.to_string();
         let by_name = matches!(self.stored_name().as_str(), "ctx" | "cx" | "context");
         match types::reference(self.ty()) {
-            Some(_) => by_name || ty.ends_with("Context") || ty.ends_with("Ctx"),
+            Some(_) => by_name || ["Context", "Ctx", "Cx"].iter().any(|end| ty.ends_with(end)),
             None => ty == "Context" && self.stored_name() == "ctx",
         }
     }

@@ -20,11 +20,11 @@ pub(super) fn statements(function: &Function, argument: fn(&Param) -> TokenStrea
         Role::State => owned(param),
         Role::Argument => argument(param),
     });
-    let (name, ok) = (&function.sig.ident, shell::output(function));
+    let (name, ok) = (&function.sig.ident, shell::turbofish(function));
     let span = blame(&function.returns());
     let wait = function.is_async().then(|| quote_spanned!(span=> .await));
     let result = quote_spanned! {span=>
-        ::relino::__private::output::<#ok, _>(__Relino::#name(#(#values),*) #wait)
+        ::relino::__private::output #ok(__Relino::#name(#(#values),*) #wait)
     };
     let result = match function.param(Role::Tx) {
         Some(tx) => in_transaction(tx, &result),

@@ -30,8 +30,11 @@ pub(super) fn some(value: &TokenStream) -> TokenStream {
 
 /// The spec of type `spec`, with the `fields` that differ from the default.
 pub(super) fn spec(spec: &TokenStream, fields: &[Option<TokenStream>]) -> TokenStream {
+    let complete = fields.iter().all(Option::is_some);
+    let allow = complete.then(|| quote!(#[allow(clippy::needless_update)]));
     let fields = fields.iter().flatten();
     quote! {
+        #allow
         static __RELINO_SPEC: ::relino::__private::#spec = ::relino::__private::#spec {
             #(#fields,)*
             ..::relino::__private::#spec::DEFAULT

@@ -20,9 +20,10 @@ pub(super) fn head(function: &Function) -> TokenStream {
         quote!(#ident: #ty)
     });
     let ok = shell::output(function);
+    let request = quote_spanned!(blame(&function.returns())=> ::relino::Request<#ok>);
     quote! {
         #[allow(dead_code)]
-        #vis fn #name #generics(#(#params),*) -> ::relino::Request<#ok> #bounds
+        #vis fn #name #generics(#(#params),*) -> #request #bounds
     }
 }
 

@@ -1,7 +1,7 @@
 //! From an attribute and its function to the generated code.
 //!
 //! The glue keeps out of the user's way in two ways. Its variables are hygienic, and its items,
-//! which cannot be, start with `__relino` in some case.
+//! which cannot be, start with `__relino`, `__Relino` or `__RELINO`.
 
 mod call;
 mod constant;

@@ -20,9 +20,10 @@ pub(super) fn constructor(
     glue: &TokenStream,
 ) -> TokenStream {
     let attrs = function.attrs.iter().filter(|attr| is_outer(attr));
-    let handler = handler(function);
+    let (allow, handler) = (allow(function), handler(function));
     quote! {
         #(#attrs)*
+        #allow
         #head {
             #handler
             #glue
@@ -52,24 +53,39 @@ pub(super) fn output(function: &Function) -> TokenStream {
     }
 }
 
+/// `::<T, _>` where `T` is written out. It proves that `T` was read rightly, and puts a missing
+/// trait on `T` itself.
+pub(super) fn turbofish(function: &Function) -> Option<TokenStream> {
+    let ty = function.returns()?;
+    types::written_ok(ty).map(|ok| quote_spanned!(blame(ty)=> ::<#ok, _>))
+}
+
 /// The user's function. As an associated function it keeps its name for tracing spans and
 /// backtraces, while that name in its body still means the constructor.
 fn handler(function: &Function) -> TokenStream {
     let Function { attrs, sig, body, .. } = function;
     let attrs = attrs.iter().filter(|attr| !is_outer(attr) && !signature::is_ours(attr));
-    let name = function.name();
-    let like_a_method =
-        name == "new" || ["as_", "to_", "into_"].iter().any(|p| name.starts_with(p));
-    let allow = like_a_method
-        .then(|| quote!(#[allow(clippy::new_ret_no_self, clippy::wrong_self_convention)]));
     quote! {
         struct __Relino;
-        #allow
         impl __Relino {
             #(#attrs)*
             #sig #body
         }
     }
+}
+
+/// Silences the lints that the glue would bring on names that are fine in a free function.
+fn allow(function: &Function) -> Option<TokenStream> {
+    let name = function.name();
+    let converts = ["as_", "into_", "to_"].iter().any(|prefix| name.starts_with(prefix));
+    let unused = function.params.iter().any(|param| param.ident.to_string().starts_with('_'));
+    let lints = [
+        (name == "new").then(|| quote!(new_ret_no_self)),
+        converts.then(|| quote!(wrong_self_convention)),
+        unused.then(|| quote!(used_underscore_binding)),
+    ];
+    let lints: Vec<_> = lints.into_iter().flatten().collect();
+    (!lints.is_empty()).then(|| quote!(#[allow(#(clippy::#lints),*)]))
 }
 
 fn is_outer(attr: &Attribute) -> bool {

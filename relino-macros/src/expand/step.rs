@@ -26,7 +26,8 @@ pub(super) fn head(function: &Function) -> TokenStream {
     let (generics, lifetime) = borrows.finish();
     let (vis, name, ok) = (&function.vis, &function.sig.ident, shell::output(function));
     let bounds = &generics.where_clause;
-    quote!(#vis fn #name #generics(#(#params),*) -> ::relino::Step<#lifetime, #ok> #bounds)
+    let step = quote_spanned!(blame(&function.returns())=> ::relino::Step<#lifetime, #ok>);
+    quote!(#vis fn #name #generics(#(#params),*) -> #step #bounds)
 }
 
 pub(super) fn glue(options: &StepOptions, function: &Function) -> TokenStream {
@@ -82,7 +83,7 @@ fn undo(step: &Path, function: &Function) -> TokenStream {
 fn future(function: &Function) -> TokenStream {
     let span = blame(&function.sig.ident);
     let caller = function.param(Role::Context).map(call::owned);
-    let ok = shell::output(function);
+    let ok = shell::turbofish(function);
     let body = if function.is_async() {
         let call = call::statements(function, call::owned);
         quote_spanned!(span=> let ctx = &ctx; #call)
@@ -95,7 +96,7 @@ fn future(function: &Function) -> TokenStream {
         }
     };
     quote_spanned! {span=>
-        ::relino::__private::step::<#ok, _>(#caller, &__RELINO_SPEC, move |ctx| async move { #body })
+        ::relino::__private::step #ok(#caller, &__RELINO_SPEC, move |ctx| async move { #body })
     }
 }
 

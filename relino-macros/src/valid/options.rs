@@ -108,6 +108,10 @@ fn variables(tokens: TokenStream) -> Vec<Ident> {
         matches!(token, Some(TokenTree::Punct(punct)) if marks.contains(punct.as_char()))
     };
     let mut found = Vec::new();
+    // A closure or a statement may bind names of its own, which are left to the compiler.
+    if (0..tokens.len()).any(|index| is_punct(Some(index), "|;")) {
+        return found;
+    }
     for (index, token) in tokens.iter().enumerate() {
         let qualified = is_punct(index.checked_sub(1), ".:") || is_punct(Some(index + 1), ":!");
         match token {
