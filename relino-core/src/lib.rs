@@ -3,8 +3,21 @@
 //! Programs depend on the `relino` crate, not on this one.
 
 pub mod backoff;
+pub mod commit;
+pub mod conclude;
 pub mod duration;
+pub mod failure;
+pub mod fault;
+pub mod id;
+pub mod job;
+pub mod json;
+pub mod lane;
 pub mod name;
+pub mod record;
+pub mod replay;
+pub mod request;
 pub mod schedule;
 pub mod spec;
+pub mod status;
+pub mod tick;
 pub mod time;

@@ -1,5 +1,7 @@
 //! The rules for names and keys.
 
+use std::borrow::Cow;
+
 /// The most bytes in a name or a key.
 pub const MAX_BYTES: usize = 255;
 
@@ -25,4 +27,22 @@ pub fn check(what: &str, name: &str) -> Result<(), String> {
         return Err(format!("the {what} {name:?} starts with `{RESERVED}`, which is reserved"));
     }
     Ok(())
+}
+
+/// Percent-encodes `%`, ASCII control characters and each of `special`. Different texts stay
+/// different, and the result is fit for a text column of any database.
+pub fn escape<'a>(text: &'a str, special: &[char]) -> Cow<'a, str> {
+    let needs_escape = |c: char| c == '%' || c.is_ascii_control() || special.contains(&c);
+    if !text.contains(needs_escape) {
+        return Cow::Borrowed(text);
+    }
+    let mut escaped = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        if needs_escape(c) {
+            escaped.push_str(&format!("%{:02X}", u32::from(c)));
+        } else {
+            escaped.push(c);
+        }
+    }
+    Cow::Owned(escaped)
 }

@@ -88,6 +88,8 @@ pub struct StepSpec {
     pub at_most_once: bool,
     /// Whether the step has an undo step.
     pub undo: bool,
+    /// Whether the step has a `#[tx]` parameter, so that its end is never unknown.
+    pub transactional: bool,
 }
 
 impl StepSpec {
@@ -101,5 +103,16 @@ impl StepSpec {
         reentrant: None,
         at_most_once: false,
         undo: false,
+        transactional: false,
     };
+
+    /// Whether one success stands even when a reentrant job starts again.
+    pub fn succeeds_once(&self) -> bool {
+        self.reentrant == Some(false) || self.at_most_once || self.undo || self.transactional
+    }
+
+    /// Whether the start is recorded, so that a crash in the middle can be told from no start.
+    pub fn records_start(&self) -> bool {
+        (self.at_most_once || self.undo) && !self.transactional
+    }
 }

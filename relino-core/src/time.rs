@@ -29,9 +29,7 @@ pub fn to_system(time: Millis) -> SystemTime {
     UNIX_EPOCH + between(0, time.min(NEVER))
 }
 
-/// The stored time at which `delay` has passed since the clock read `now`.
+/// The time at which `delay` has passed since `now`.
 pub fn after(now: Millis, delay: Duration) -> Millis {
-    // The clock rounds down, so up to a millisecond of `now` has already gone.
-    let delay = span(delay);
-    (now + delay + delay.signum()).min(NEVER)
+    (now + span(delay)).min(NEVER)
 }

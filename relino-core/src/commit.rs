@@ -1,0 +1,249 @@
+//! The one value that every change to a claimed job takes, and its effect on the job's live row.
+
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use crate::failure::Failure;
+use crate::id::JobId;
+use crate::job::Options;
+use crate::json;
+use crate::record::Record;
+use crate::request::{Due, NewJob};
+use crate::spec::JobSpec;
+use crate::status::Status;
+use crate::time::{self, Millis};
+
+/// Everything that one write of a job's owner changes. It lands whole, or not at all if the job's
+/// `pass` has moved on. Applying it twice does no harm.
+#[derive(Debug)]
+pub struct Commit {
+    /// The job.
+    pub id: JobId,
+    /// The claim that the write belongs to.
+    pub pass: i64,
+    /// What becomes of the job's row.
+    pub fate: Fate,
+    /// The job's new state, if it has changed.
+    pub state: Option<String>,
+    /// What is written beside the row. A plain completion has none.
+    pub effects: Option<Box<Effects>>,
+}
+
+/// What becomes of a job's live row.
+#[derive(Debug, PartialEq)]
+pub enum Fate {
+    /// The owner keeps it.
+    Stay,
+    /// The owner gives it back, and it keeps its place.
+    Release,
+    /// The owner gives it up until it is due again.
+    Wait(Status, Wait),
+    /// It moves to history.
+    End(End),
+}
+
+/// When a parked job is due again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Wait {
+    /// At this time at the latest.
+    pub due: Due,
+    /// Sooner, once its wake counter has reached this.
+    pub wake_on: Option<i64>,
+}
+
+impl Wait {
+    /// A wait that only time ends.
+    pub fn until(due: Due) -> Self {
+        Self { due, wake_on: None }
+    }
+}
+
+/// How a job ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct End {
+    /// Succeeded, failed or cancelled.
+    pub status: Status,
+    /// When its last attempt began.
+    pub started_at: Option<Millis>,
+    /// Its output, unless that is `null`.
+    pub output: Option<String>,
+    /// How long history holds it. `None`: until someone deletes it. Zero: not at all.
+    pub keep: Option<Millis>,
+}
+
+impl End {
+    /// An end with no output, of a job whose options ask for it to be kept for `keep`.
+    pub fn new(status: Status, options: &Options, keep: Duration) -> Self {
+        // A parent reads its child's result from history, so even `keep = "0s"` must leave a row.
+        let keep = time::span(keep).max(options.parent.is_some().into());
+        let keep = (status != Status::Failed).then_some(keep);
+        Self { status, started_at: None, output: None, keep }
+    }
+
+    /// The end of a job that is cancelled by a process which may not have its code.
+    pub fn cancelled(options: &Options) -> Self {
+        let keep = options.keep.map_or(JobSpec::DEFAULT.keep, |keep| time::between(0, keep));
+        Self::new(Status::Cancelled, options, keep)
+    }
+}
+
+/// What a commit writes beside the job's row.
+#[derive(Debug, Default)]
+pub struct Effects {
+    /// Records to write or overwrite. That of a spawn is given the children as its output.
+    pub records: Vec<Record>,
+    /// Failures to add to the job's account.
+    pub events: Vec<Event>,
+    /// Jobs to enqueue.
+    pub spawns: Vec<NewJob>,
+    /// Jobs to cancel.
+    pub cancels: Vec<JobId>,
+    /// A job to wake.
+    pub wake: Option<JobId>,
+    /// Whether the job leaves no history, and may have records, events or signals to delete.
+    pub forget: bool,
+}
+
+/// One entry in a job's account of its failures.
+#[derive(Debug)]
+pub struct Event {
+    /// Makes writing it twice harmless.
+    pub id: Uuid,
+    /// The [`Failure`], as JSON.
+    pub failure: String,
+}
+
+impl Commit {
+    /// A commit that changes only the row.
+    pub fn new(id: JobId, pass: i64, fate: Fate) -> Self {
+        Self { id, pass, fate, state: None, effects: None }
+    }
+
+    /// The effects, for adding to them.
+    pub fn effects(&mut self) -> &mut Effects {
+        self.effects.get_or_insert_default()
+    }
+
+    /// Adds `failure` to the job's account.
+    pub fn note(&mut self, failure: &Failure) {
+        self.effects().events.push(Event { id: Uuid::now_v7(), failure: json::own(failure) });
+    }
+
+    /// About how many bytes it adds to a statement.
+    pub fn weight(&self) -> usize {
+        let len = |text: &Option<String>| text.as_ref().map_or(0, String::len);
+        let output = if let Fate::End(end) = &self.fate { len(&end.output) } else { 0 };
+        let effects = self.effects.as_ref().map_or(0, |effects| {
+            let records = effects.records.iter().map(|r| 200 + r.path.len() + len(&r.output));
+            let events = effects.events.iter().map(|event| 2 * event.failure.len());
+            let spawns = effects.spawns.iter().map(NewJob::weight);
+            records.chain(events).chain(spawns).sum::<usize>() + 40 * effects.cancels.len()
+        });
+        100 + output + len(&self.state) + effects
+    }
+}
+
+/// The part of a live row that changes, as read under its lock.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Row {
+    /// The node that has the job.
+    pub owner: Option<i64>,
+    /// Raised by every claim and every release.
+    pub pass: i64,
+    /// What the job does when no node has it.
+    pub status: Status,
+    /// When it is due.
+    pub run_at: Millis,
+    /// Raised by every signal, and by the end of every job that this one watches.
+    pub wakes: i64,
+    /// The count of wakes that makes it due at once.
+    pub wake_on: Option<i64>,
+    /// Whether someone has asked to cancel it.
+    pub cancelled: bool,
+    /// Whether it has children or steps to undo, so that only a node with its code can cancel it.
+    pub cleanup: bool,
+    /// Its last owner, if that node was lost and no later owner has taken note.
+    pub lost_by: Option<String>,
+}
+
+impl Row {
+    /// Takes the job from its owner, whose writes are refused from now on.
+    pub fn release(&mut self) {
+        self.owner = None;
+        self.pass += 1;
+    }
+
+    /// Parks the job until `due`, unless what it waits for came while its pass was running.
+    pub fn park(&mut self, status: Status, due: Millis, wake_on: Option<i64>, now: Millis) {
+        self.release();
+        (self.status, self.run_at, self.wake_on) = (status, due.max(now), wake_on);
+        self.hasten(now);
+    }
+
+    /// Raises the wake counter.
+    pub fn wake(&mut self, now: Millis) {
+        self.wakes += 1;
+        self.hasten(now);
+    }
+
+    /// Asks the job's present or next owner to cancel it.
+    pub fn cancel(&mut self, now: Millis) {
+        self.cancelled = true;
+        self.hasten(now);
+    }
+
+    fn hasten(&mut self, now: Millis) {
+        let is_woken = self.wake_on.is_some_and(|count| self.wakes >= count);
+        // An undo is what a cancellation leads to, so its waits are left to run their course.
+        if is_woken || (self.cancelled && self.status != Status::Undoing) {
+            self.run_at = self.run_at.min(now);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::time::NEVER;
+
+    fn running() -> Row {
+        Row {
+            owner: Some(7),
+            pass: 1,
+            status: Status::Queued,
+            run_at: 0,
+            wakes: 0,
+            wake_on: None,
+            cancelled: false,
+            cleanup: false,
+            lost_by: None,
+        }
+    }
+
+    #[test]
+    fn the_last_awaited_wake_makes_a_job_due_wherever_the_parking_falls() {
+        for awaited in 1..6 {
+            for before_parking in 0..=awaited {
+                let mut row = running();
+                (0..before_parking).for_each(|_| row.wake(10));
+                row.park(Status::Waiting, NEVER, Some(awaited), 10);
+                for _ in before_parking..awaited {
+                    assert_eq!(row.run_at, NEVER);
+                    row.wake(10);
+                }
+                assert_eq!((row.run_at, row.owner, row.pass), (10, None, 2));
+            }
+        }
+    }
+
+    #[test]
+    fn a_wake_never_cuts_a_backoff_short_but_a_cancellation_does() {
+        let mut row = running();
+        row.park(Status::Retrying, 500, None, 10);
+        row.wake(20);
+        assert_eq!(row.run_at, 500);
+        row.cancel(30);
+        assert_eq!(row.run_at, 30);
+    }
+}

@@ -1,0 +1,110 @@
+//! A failed attempt, as it is kept and shown.
+
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use crate::fault::{Cause, Fault};
+use crate::json::is_default;
+use crate::time::{self, Millis};
+
+/// One failed attempt of a job, or one failed try of a step.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Failure {
+    #[serde(flatten)]
+    pub(crate) fault: Fault,
+    pub(crate) attempt: u32,
+    pub(crate) node: String,
+    pub(crate) started_at: Millis,
+    pub(crate) ended_at: Millis,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) step_try: Option<u32>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) undo: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) failed_ticks: u32,
+}
+
+impl Failure {
+    /// The kind of failure.
+    pub fn cause(&self) -> Cause {
+        self.fault.cause
+    }
+
+    /// The error's message, then those of its sources.
+    pub fn messages(&self) -> &[String] {
+        &self.fault.messages
+    }
+
+    /// All messages on one line.
+    pub fn message(&self) -> String {
+        self.fault.message()
+    }
+
+    /// The step that the error came from, if it came from one.
+    pub fn step(&self) -> Option<&str> {
+        self.fault.step.as_deref()
+    }
+
+    /// The job's attempt, from 1.
+    pub fn attempt(&self) -> u32 {
+        self.attempt
+    }
+
+    /// The step's try, from 1, if only a step failed. `None` if the job's attempt failed.
+    pub fn step_try(&self) -> Option<u32> {
+        self.step_try
+    }
+
+    /// The node that ran it, or that was lost.
+    pub fn node(&self) -> &str {
+        &self.node
+    }
+
+    /// When it started.
+    pub fn started_at(&self) -> SystemTime {
+        time::to_system(self.started_at)
+    }
+
+    /// When it failed.
+    pub fn ended_at(&self) -> SystemTime {
+        time::to_system(self.ended_at)
+    }
+
+    /// Whether it happened while the job's steps were being undone.
+    pub fn is_undo(&self) -> bool {
+        self.undo
+    }
+
+    /// For a scheduled job, how many runs in a row failed for good before this one.
+    pub fn consecutive_failures(&self) -> u32 {
+        self.failed_ticks
+    }
+
+    #[doc(hidden)]
+    pub fn into_fault(self) -> Fault {
+        self.fault
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", if self.undo { "could not undo: " } else { "" }, self.message())
+    }
+}
+
+/// What an `on_error` function wants done about a failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Decision {
+    /// Run the job again at once, whatever its `retries` say.
+    RetryNow,
+    /// Run the job again after this delay, whatever its `retries` say.
+    RetryAfter(Duration),
+    /// Fail the job for good.
+    GiveUp,
+    /// Do what would happen with no `on_error`.
+    Default,
+}

@@ -1,0 +1,200 @@
+//! Records: what a job remembers of each step, sleep, wait, spawn and join.
+
+use std::time::SystemTime;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::fault::{Fault, StepError};
+use crate::id::JobId;
+use crate::json::is_default;
+use crate::name;
+use crate::status::{StepKind, StepStatus};
+use crate::time::{self, Millis};
+
+/// The most records in one job, and the most children in one spawn.
+pub const MAX_RECORDS: usize = 100_000;
+
+/// The most bytes in a path. Every database can index this many.
+pub const MAX_PATH_BYTES: usize = 2048;
+
+const SEPARATORS: &[char] = &['/', '[', ']', '~'];
+
+/// The identity of a call inside a job, as in `outer/inner[key]`. The root's path is empty.
+pub fn path(parent: &str, name: &str, key: Option<&str>) -> String {
+    let mut path = String::with_capacity(parent.len() + name.len() + 1);
+    if !parent.is_empty() {
+        path.extend([parent, "/"]);
+    }
+    path.push_str(&name::escape(name, SEPARATORS));
+    if let Some(key) = key {
+        path.extend(["[", &name::escape(key, SEPARATORS), "]"]);
+    }
+    path
+}
+
+/// The path under which the undo of the step at `path` is recorded.
+pub fn undo_path(path: &str) -> String {
+    format!("{path}/~undo")
+}
+
+/// One row of a job's memory.
+#[derive(Clone, Debug, Default)]
+pub struct Record {
+    /// Its identity inside the job.
+    pub path: String,
+    /// Its result, as JSON.
+    pub output: Option<String>,
+    /// Everything else.
+    pub detail: Detail,
+}
+
+/// The part of a record that is stored as one JSON object.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Detail {
+    /// What made it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kind: StepKind,
+    /// Where it stands.
+    pub status: StepStatus,
+    /// The job's attempt when it was written.
+    pub attempt: u32,
+    /// The try of the enclosing step, or else the job's attempt, when it was written.
+    #[serde(skip_serializing_if = "is_default")]
+    pub round: u32,
+    /// Tries that have ended, over the job's whole life.
+    pub tries: u32,
+    /// Failed tries that count against the step's present budget.
+    #[serde(skip_serializing_if = "is_default")]
+    pub failures: u32,
+    /// Its place among the job's records, by when each was last written.
+    pub order: u32,
+    /// When its latest try began.
+    pub started_at: Millis,
+    /// When that try ended.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ended_at: Option<Millis>,
+    /// When its sleep, wait or backoff ends.
+    #[serde(skip_serializing_if = "is_default")]
+    pub due: Option<Millis>,
+    /// Why its latest try failed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fault: Option<Fault>,
+    /// Whether the job has moved on from the failure, which is then replayed for good.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_final: bool,
+    /// Whether a try may have taken effect unseen, and none has succeeded since.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unknown_end: bool,
+    /// The name of the step, if it has an undo step.
+    #[serde(skip_serializing_if = "is_default")]
+    pub undo: Option<String>,
+    /// The name and number of the signal that it took.
+    #[serde(skip_serializing_if = "is_default")]
+    pub signal: Option<(String, i64)>,
+}
+
+impl Record {
+    /// Whether the job must do something about this record if it fails or is cancelled.
+    pub fn needs_cleanup(&self) -> bool {
+        self.detail.undo.is_some() || self.detail.kind == StepKind::Spawn
+    }
+
+    /// The recorded output.
+    pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Fault> {
+        serde_json::from_str(self.output.as_deref().unwrap_or("null")).map_err(|error| {
+            let message = format!(
+                "the recorded output of `{}` does not fit the type that the code now expects: \
+                 {error}",
+                self.path
+            );
+            Fault::invalid(message).in_step(&self.path)
+        })
+    }
+
+    /// The error that the job's code sees for this failed record.
+    pub fn error(&self) -> StepError {
+        StepError::new(&self.path, self.detail.fault.clone().unwrap_or_default())
+    }
+}
+
+/// The output of a spawn's record: each child, and whether it already existed under its key.
+pub type Children = Vec<(JobId, bool)>;
+
+/// One step, sleep, wait, spawn or join of a job, as it stands.
+#[derive(Clone, Debug)]
+pub struct StepInfo(Record);
+
+impl From<Record> for StepInfo {
+    fn from(record: Record) -> Self {
+        Self(record)
+    }
+}
+
+impl StepInfo {
+    /// Its name, with its key and the steps around it, as in `notify[42]` or `outer/inner`.
+    pub fn name(&self) -> &str {
+        &self.0.path
+    }
+
+    /// What it is.
+    pub fn kind(&self) -> StepKind {
+        self.0.detail.kind
+    }
+
+    /// Where it stands.
+    pub fn status(&self) -> StepStatus {
+        self.0.detail.status
+    }
+
+    /// How many of its tries have ended.
+    pub fn tries(&self) -> u32 {
+        self.0.detail.tries
+    }
+
+    /// Its recorded output, as JSON.
+    pub fn output(&self) -> Option<&str> {
+        self.0.output.as_deref()
+    }
+
+    /// The error of its latest try, if that failed.
+    pub fn error(&self) -> Option<StepError> {
+        self.0.detail.fault.is_some().then(|| self.0.error())
+    }
+
+    /// When its latest try began.
+    pub fn started_at(&self) -> SystemTime {
+        time::to_system(self.0.detail.started_at)
+    }
+
+    /// When its latest try ended.
+    pub fn ended_at(&self) -> Option<SystemTime> {
+        self.0.detail.ended_at.map(time::to_system)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::*;
+
+    #[test]
+    fn different_calls_never_share_a_path() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut word = move || -> String {
+            let pieces = ["a", "/", "[", "]", "%", "2F", "\0", "~undo"];
+            (0..random.usize(1..3)).map(|_| pieces[random.usize(..pieces.len())]).collect()
+        };
+        let mut seen = HashMap::new();
+        for i in 0..20_000 {
+            let calls: Vec<_> =
+                (0..=i % 2).map(|_| (word(), (i % 3 == 0).then(&mut word))).collect();
+            let path =
+                calls.iter().fold(String::new(), |at, (name, key)| path(&at, name, key.as_deref()));
+            assert!(!path.contains(['\0', '~']));
+            assert_eq!(*seen.entry(path).or_insert_with(|| calls.clone()), calls);
+        }
+    }
+}

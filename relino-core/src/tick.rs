@@ -1,0 +1,163 @@
+//! Which ticks of a schedule to run, given where it last stood.
+
+use serde::{Deserialize, Serialize};
+
+use crate::id::JobId;
+use crate::schedule::{Misfire, Schedule, Timing};
+use crate::status::Status;
+use crate::time::{Millis, NEVER};
+
+/// The most runs that one pass starts, and the most unfinished ones that a schedule follows.
+const MAX_RUNS: usize = 100;
+
+/// How late a tick may be before `misfire = "skip"` counts it as missed.
+const GRACE: Millis = 60_000;
+
+/// How often a schedule that waits for its last run looks again, in case that run was deleted.
+const RECHECK: Millis = 60_000;
+
+/// Where a schedule stands. It is stored with the commit that starts its runs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Position {
+    /// The timing that `next` was worked out from.
+    timing: Option<Timing>,
+    /// The first tick that has been neither run nor skipped.
+    next: Option<Millis>,
+    /// When the latest run ended.
+    last_end: Option<Millis>,
+    /// The runs that had not ended when the schedule last looked, oldest first.
+    pub runs: Vec<JobId>,
+    /// How many runs in a row have failed.
+    pub failures: u32,
+}
+
+/// What a schedule does now.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Plan {
+    /// The ticks to start a run for.
+    pub ticks: Vec<Millis>,
+    /// When to look again.
+    pub until: Millis,
+}
+
+impl Position {
+    /// Notes that a run has started.
+    pub fn started(&mut self, run: JobId) {
+        self.runs.push(run);
+        self.runs.drain(..self.runs.len().saturating_sub(MAX_RUNS));
+    }
+
+    /// Notes that a run has ended.
+    pub fn ended(&mut self, run: JobId, status: Status, at: Millis) {
+        self.runs.retain(|id| *id != run);
+        self.last_end = self.last_end.max(Some(at));
+        match status {
+            Status::Failed => self.failures = self.failures.saturating_add(1),
+            Status::Succeeded => self.failures = 0,
+            _ => {}
+        }
+    }
+
+    /// Moves on to `now`. A schedule that has never moved counts from `created_at`.
+    pub fn advance(
+        &mut self,
+        schedule: &Schedule,
+        created_at: Millis,
+        now: Millis,
+    ) -> Result<Plan, String> {
+        let wait = |until| Ok(Plan { ticks: Vec::new(), until });
+        if !schedule.enabled {
+            (self.timing, self.next) = (None, Some(NEVER));
+            return wait(NEVER);
+        }
+        let ticks = schedule.timing.ticks()?;
+        let after = |time| ticks.after(time).unwrap_or(NEVER);
+        let is_blocked = !schedule.overlap && !self.runs.is_empty();
+
+        if let Timing::FixedDelay(_) = schedule.timing {
+            (self.timing, self.next) = (None, Some(NEVER));
+            return match self.last_end.map_or(now, after) {
+                _ if !self.runs.is_empty() => wait(now + RECHECK),
+                due if due > now => wait(due),
+                due => Ok(Plan { ticks: vec![due], until: now + RECHECK }),
+            };
+        }
+
+        let mut next = match self.next {
+            Some(next) if self.timing.as_ref() == Some(&schedule.timing) => next,
+            // Every tick that has run lies before both times, so a changed timing repeats none.
+            Some(next) => after(now.min(next - 1)),
+            None => after(created_at),
+        };
+        let mut due = Vec::new();
+        if next <= now && !is_blocked {
+            if schedule.misfire == Misfire::All {
+                while next <= now && due.len() < if schedule.overlap { MAX_RUNS } else { 1 } {
+                    due.push(next);
+                    next = after(next);
+                }
+            } else {
+                let latest = ticks.latest(now).map_or(next, |latest| latest.max(next));
+                next = after(now);
+                let is_punctual = now - latest <= GRACE.min((next - latest) / 2);
+                due.extend((schedule.misfire == Misfire::Once || is_punctual).then_some(latest));
+            }
+        }
+        (self.timing, self.next) = (Some(schedule.timing.clone()), Some(next));
+        let until = if next <= now && !schedule.overlap { now + RECHECK } else { next };
+        Ok(Plan { ticks: due, until })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    fn every(seconds: u64, misfire: Misfire, overlap: bool) -> Schedule {
+        let timing = Timing::Every(Duration::from_secs(seconds));
+        Schedule { timing, misfire, overlap, enabled: true }
+    }
+
+    #[test]
+    fn missed_ticks_follow_the_misfire_rule() {
+        let missed =
+            |misfire, now| Position::default().advance(&every(10, misfire, true), 0, now).unwrap();
+        assert_eq!(missed(Misfire::Once, 38_000), Plan { ticks: vec![30_000], until: 40_000 });
+        assert_eq!(missed(Misfire::Skip, 38_000), Plan { ticks: vec![], until: 40_000 });
+        assert_eq!(missed(Misfire::Skip, 30_100).ticks, [30_000]);
+        assert_eq!(missed(Misfire::All, 38_000).ticks, [10_000, 20_000, 30_000]);
+    }
+
+    #[test]
+    fn a_tick_waits_for_the_run_before_it() {
+        let (schedule, run) = (every(10, Misfire::Once, false), JobId::generate());
+        let mut position = Position::default();
+        assert_eq!(position.advance(&schedule, 0, 10_000).unwrap().ticks, [10_000]);
+        position.started(run);
+        assert_eq!(position.advance(&schedule, 0, 25_000).unwrap().ticks, [0; 0]);
+        position.ended(run, Status::Failed, 26_000);
+        assert_eq!(position.advance(&schedule, 0, 26_000).unwrap().ticks, [20_000]);
+        assert_eq!(position.failures, 1);
+    }
+
+    #[test]
+    fn no_tick_runs_twice_or_early_while_old_and_new_code_take_turns() {
+        for seed in 0..300 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let misfire = [Misfire::Once, Misfire::Skip, Misfire::All][seed as usize % 3];
+            let schedules = [every(6, misfire, true), every(4, misfire, true)];
+            let (mut position, mut now, mut last) = (Position::default(), 0, 0);
+            for _ in 0..50 {
+                now += 500 * random.i64(0..20);
+                for tick in position.advance(&schedules[random.usize(..2)], 0, now).unwrap().ticks {
+                    assert!(last < tick && tick <= now, "seed {seed}");
+                    last = tick;
+                }
+            }
+            assert!(last > 0);
+        }
+    }
+}
