@@ -16,7 +16,7 @@ pub(super) fn statements(function: &Function, argument: fn(&Param) -> TokenStrea
     });
     let values = function.params.iter().map(|param| match param.role {
         Role::Context => quote_spanned!(blame(types::referent(param.ty()))=> ctx),
-        Role::Tx => quote_spanned!(blame(param.ty())=> &mut tx),
+        Role::Tx => quote_spanned!(blame(param.ty())=> tx),
         Role::State => owned(param),
         Role::Argument => argument(param),
     });
@@ -42,10 +42,10 @@ pub(super) fn owned(param: &Param) -> TokenStream {
 fn in_transaction(tx: &Param, result: &TokenStream) -> TokenStream {
     let connection = types::referent(tx.ty());
     quote_spanned! {blame(connection)=>
-        let mut link = ::relino::__private::connect::<#connection>(ctx).await?;
-        let mut tx = link.begin().await?;
-        let result = #result;
-        tx.finish(result).await
+        ::relino::__private::transact::<#connection>(ctx, |tx, _| {
+            ::std::boxed::Box::pin(async move { #result })
+        })
+        .await
     }
 }
 

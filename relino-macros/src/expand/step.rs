@@ -49,17 +49,16 @@ pub(super) fn glue(options: &StepOptions, function: &Function) -> TokenStream {
 
 fn spec(options: &StepOptions, function: &Function) -> TokenStream {
     let name = function.name();
-    // The writes of a transaction take effect once, even in a reentrant job.
-    let once = function.param(Role::Tx).map(|_| some(&quote!(false)));
     let fields = [
         field(&options.name).or(Some(quote!(name: #name))),
         field(&options.aliases),
         field(&options.retries),
         field(&options.backoff),
         optional_field(&options.timeout),
-        optional_field(&options.reentrant).or(once.map(|once| quote!(reentrant: #once))),
+        optional_field(&options.reentrant),
         field(&options.at_most_once),
         options.undo.as_ref().map(|_| quote!(undo: true)),
+        function.param(Role::Tx).map(|_| quote!(transactional: true)),
     ];
     constant::spec(&quote!(StepSpec), &fields)
 }
