@@ -30,7 +30,7 @@ async fn stepped(ctx: &Context, n: u32, steps: u32) -> Result<()> {
 struct Contender(Relino);
 
 impl Library for Contender {
-    type Worker = relino::RunningWorker;
+    type Worker = relino::Worker;
 
     async fn connect(url: &str) -> Result<Self> {
         Ok(Self(Relino::builder().namespace(NAMESPACE).connect(url).await?))
