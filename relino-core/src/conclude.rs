@@ -80,6 +80,7 @@ impl Facts<'_> {
     /// now. No attempt is used.
     pub fn recover(&self, state: &mut State, lost_node: &str) -> Commit {
         state.losses.note();
+        state.scheduled_at.get_or_insert(self.job.run_at);
         state.running.clear();
         let is_poison = state.losses.is_poison();
         let message = match is_poison {
@@ -161,7 +162,8 @@ impl Facts<'_> {
         if state.ending.is_some() { retries.max(JobSpec::DEFAULT.retries) } else { retries }
     }
 
-    fn failure(&self, state: &State, fault: Fault) -> Failure {
+    /// The account of a failure of the present attempt.
+    pub fn failure(&self, state: &State, fault: Fault) -> Failure {
         Failure {
             fault,
             attempt: state.attempt(),

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use crate::fault::{Cause, Fault};
+use crate::fault::{Advice, Cause, Fault};
 use crate::json::is_default;
 use crate::time::{self, Millis};
 
@@ -83,9 +83,12 @@ impl Failure {
         self.failed_ticks
     }
 
+    /// The fault that the failed job's parent is given. A child that has failed stays so, and a
+    /// parent that passes its error on would only be given it again.
     #[doc(hidden)]
-    pub fn into_fault(self) -> Fault {
-        self.fault
+    pub fn for_parent(&self) -> Fault {
+        let cause = if self.cause() == Cause::InDoubt { Cause::Error } else { self.cause() };
+        Fault { cause, messages: self.fault.messages.clone(), step: None, advice: Advice::Fatal }
     }
 }
 

@@ -3,6 +3,7 @@
 //! Programs depend on the `relino` crate, not on this one.
 
 pub mod backoff;
+pub mod callback;
 pub mod commit;
 pub mod conclude;
 pub mod duration;

@@ -87,8 +87,10 @@ pub fn fail(
     mut fault: Fault,
     jitter: f64,
 ) -> Option<Duration> {
-    // A timeout or panic that comes up from an inner step says nothing about this one's end.
-    let cut_short = matches!(fault.cause, Cause::Timeout | Cause::Panic) && fault.step.is_none();
+    // An output that cannot be stored leaves as little behind as a timeout. What comes up from an
+    // inner step says nothing about this one's end.
+    let cut_short = matches!(fault.cause, Cause::Timeout | Cause::Panic | Cause::Invalid)
+        && fault.step.is_none();
     detail.unknown_end |= cut_short && spec.records_start();
     detail.tries = detail.tries.saturating_add(1);
     detail.failures = detail.failures.saturating_add(1);

@@ -1,0 +1,230 @@
+//! One stored job, seen from outside.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use relino_core::failure::Failure;
+use relino_core::id::JobId;
+use relino_core::job::{Progress, State};
+use relino_core::record::{Detail, Record, StepInfo};
+use relino_core::request::Enqueued;
+use relino_core::status::{Status, StepStatus};
+use relino_core::{json, name};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use uuid::Uuid;
+
+use super::{Relino, Transaction};
+use crate::error::{Error, Result};
+use crate::store::query::{self, Ended};
+use crate::store::settle;
+use crate::store::wake::{self, Kind, Message, Signal};
+
+/// How often [`Handle::result`] looks for a job that another process runs.
+const FIRST_POLL: Duration = Duration::from_millis(5);
+const LONGEST_POLL: Duration = Duration::from_millis(250);
+
+/// A stored job. `T` is its output. Dropping the handle does nothing to the job.
+pub struct Handle<T = serde_json::Value> {
+    relino: Relino,
+    job: Enqueued,
+    output: PhantomData<fn() -> T>,
+}
+
+impl<T> Handle<T> {
+    pub(super) fn new(relino: &Relino, job: Enqueued) -> Self {
+        Self { relino: relino.clone(), job, output: PhantomData }
+    }
+
+    /// The job's id.
+    pub fn id(&self) -> JobId {
+        self.job.id
+    }
+
+    /// Whether the request's key was taken, so that this is the handle of an earlier job.
+    pub fn is_duplicate(&self) -> bool {
+        self.job.is_duplicate
+    }
+
+    /// Where the job stands.
+    pub async fn status(&self) -> Result<Status> {
+        let found = self.relino.store().finds.call(self.id(), self.relino.deadline()).await?;
+        found.map(|job| job.status).ok_or(Error::NotFound(self.id()))
+    }
+
+    /// The job's steps, sleeps, waits, spawns and joins, in the order in which they last changed.
+    /// A step shows as running once it has run for about a second.
+    pub async fn steps(&self) -> Result<Vec<StepInfo>> {
+        let running = self.state().await?.running;
+        let records = self.relino.store().records.call(self.id(), self.relino.deadline()).await?;
+        let mut records = records.map_err(|fault| Error::Schema(fault.message()))?;
+        for (path, started_at) in running {
+            let detail = Detail {
+                status: StepStatus::Running,
+                started_at,
+                order: u32::MAX,
+                ..Detail::default()
+            };
+            match records.iter_mut().find(|record| record.path == path) {
+                None => records.push(Record { path, output: None, detail }),
+                Some(earlier) if earlier.detail.started_at < started_at => {
+                    earlier.detail = Detail { tries: earlier.detail.tries, ..detail };
+                }
+                Some(_) => {}
+            }
+        }
+        records.sort_by_key(|record| record.detail.order);
+        Ok(records.into_iter().map(StepInfo::from).collect())
+    }
+
+    /// Every failed attempt of the job and every failed try of its steps, oldest first.
+    pub async fn failures(&self) -> Result<Vec<Failure>> {
+        let failures = self.relino.read(|mut link| async move {
+            let failures = query::failures(&mut link.session(), self.id()).await?;
+            link.finish().await.map(|()| failures)
+        });
+        failures.await
+    }
+
+    /// What the job last reported with `ctx.progress`. It is saved about twice a second.
+    pub async fn progress(&self) -> Result<Option<Progress>> {
+        Ok(self.state().await?.progress)
+    }
+
+    /// Waits until the job has ended, and gives its output.
+    ///
+    /// A job that failed for good gives [`Error::Failed`], and one that was cancelled gives
+    /// [`Error::Cancelled`].
+    pub async fn result(&self) -> Result<T>
+    where
+        T: DeserializeOwned,
+    {
+        let (store, id) = (self.relino.store(), self.id());
+        let (mut end, mut pause) = (store.announcer.ends.watch(id), FIRST_POLL);
+        loop {
+            if self.status().await?.has_ended() {
+                match store.outcomes.call(id, self.relino.deadline()).await? {
+                    Some(Ended::Succeeded(output)) => {
+                        let mismatch =
+                            |error| format!("the output of job {id} has another type: {error}");
+                        return serde_json::from_str(&output)
+                            .map_err(|error| Error::Invalid(mismatch(error)));
+                    }
+                    Some(Ended::Failed(failure)) => return Err(Error::Failed(failure)),
+                    Some(Ended::Cancelled) => return Err(Error::Cancelled),
+                    // It has just been brought back.
+                    None => {}
+                }
+            }
+            let _ = tokio::time::timeout(pause, end.told()).await;
+            pause = (pause * 2).min(LONGEST_POLL);
+        }
+    }
+
+    /// Cancels the job and its children, and undoes its steps. Gives `false` if it had already
+    /// succeeded or failed.
+    ///
+    /// A running job starts no further step, and those in flight finish first. A job that reaches
+    /// its own end before it notices keeps that outcome.
+    pub async fn cancel(&self) -> Result<bool> {
+        was_live(self.send(Kind::Cancel).await)
+    }
+
+    /// Cancels the job if the caller's transaction commits.
+    pub async fn cancel_in(&self, tx: &mut impl Transaction) -> Result<bool> {
+        was_live(self.send_in(tx, Kind::Cancel).await)
+    }
+
+    /// Sends a value to the job's `ctx.wait_for(name, …)`. Signals that come early wait their turn,
+    /// in order. A job that has already ended gives [`Error::Ended`].
+    pub async fn signal(&self, name: &str, value: impl Serialize) -> Result<()> {
+        self.send(self.prepare_signal(name, value)?).await
+    }
+
+    /// Sends a signal if the caller's transaction commits.
+    pub async fn signal_in(
+        &self,
+        tx: &mut impl Transaction,
+        name: &str,
+        value: impl Serialize,
+    ) -> Result<()> {
+        self.send_in(tx, self.prepare_signal(name, value)?).await
+    }
+
+    /// Settles a step that is in doubt: it took effect, and gave `output`. The job goes on.
+    pub async fn mark_done(&self, step: &str, output: impl Serialize) -> Result<()> {
+        self.settle(step, Some(&self.encode("output", output)?)).await
+    }
+
+    /// Settles a step that is in doubt: it did not take effect. The job goes on, and runs the step
+    /// again unless it is undoing its steps.
+    pub async fn mark_not_done(&self, step: &str) -> Result<()> {
+        self.settle(step, None).await
+    }
+
+    async fn settle(&self, step: &str, output: Option<&str>) -> Result<()> {
+        let store = self.relino.store();
+        let settle = |_| async move {
+            let mut link = store.db.write().await?;
+            settle::settle(&mut link.session(), self.id(), step, output).await?;
+            link.finish().await
+        };
+        store.db.retry(self.relino.write_deadline()?, settle).await?;
+        store.announcer.wakeup.hint();
+        Ok(())
+    }
+
+    async fn state(&self) -> Result<State> {
+        let state = self.relino.read(|mut link| async move {
+            let state = query::state(&mut link.session(), self.id()).await?;
+            link.finish().await.map(|()| state)
+        });
+        state.await?.ok_or(Error::NotFound(self.id()))
+    }
+
+    fn encode(&self, what: &str, value: impl Serialize) -> Result<String> {
+        let refuse = |reason| Error::Invalid(format!("the {what} cannot be stored: {reason}"));
+        let payload = json::encode(&value).map_err(refuse)?;
+        json::check_size(what, &payload, self.relino.payload_limit()).map_err(Error::Invalid)?;
+        Ok(payload)
+    }
+
+    fn prepare_signal(&self, name: &str, value: impl Serialize) -> Result<Kind> {
+        name::check("signal name", name).map_err(Error::Invalid)?;
+        let payload = self.encode("signal", value)?;
+        Ok(Kind::Signal(Signal { id: Uuid::now_v7(), name: name.to_owned(), payload }))
+    }
+
+    async fn send(&self, kind: Kind) -> Result<()> {
+        let message = Message { job: self.id(), kind };
+        self.relino.store().messages.call(message, self.relino.write_deadline()?).await?
+    }
+
+    async fn send_in(&self, tx: &mut impl Transaction, kind: Kind) -> Result<()> {
+        let messages = [Message { job: self.id(), kind }];
+        let results = wake::deliver(&mut self.relino.inside(tx)?, &messages, false).await?;
+        self.relino.store().announcer.wakeup.hint_soon();
+        results.into_iter().collect()
+    }
+}
+
+fn was_live(result: Result<()>) -> Result<bool> {
+    match result {
+        Err(Error::Ended(_)) => Ok(false),
+        result => result.map(|()| true),
+    }
+}
+
+impl<T> Clone for Handle<T> {
+    fn clone(&self) -> Self {
+        Self::new(&self.relino, self.job)
+    }
+}
+
+impl<T> fmt::Debug for Handle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut debug = f.debug_struct("Handle");
+        debug.field("id", &self.id()).field("is_duplicate", &self.is_duplicate()).finish()
+    }
+}

@@ -1,0 +1,152 @@
+//! What a program uses to enqueue jobs and to follow them. It needs none of their code.
+
+mod builder;
+mod handle;
+pub(crate) mod transaction;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use relino_core::id::JobId;
+use relino_core::request::{Enqueued, NewJob, Request};
+
+pub use self::builder::Builder;
+pub use self::handle::Handle;
+pub use self::transaction::Transaction;
+use crate::db::{Database, Link, Session};
+use crate::error::{Error, Result};
+use crate::store::{Store, enqueue};
+
+/// A connection to relino's tables. Clones are cheap, and share it.
+#[derive(Clone)]
+pub struct Relino(Arc<Client>);
+
+struct Client {
+    store: Store,
+    payload_limit: usize,
+    timeout: Duration,
+}
+
+impl Relino {
+    /// Connects with the default settings, and creates or migrates the tables.
+    ///
+    /// The URL chooses the database: `sqlite://jobs.db`, `postgres://…`, `mysql://…` or
+    /// `mariadb://…`. Its parameters, those for TLS too, are the ones that sqlx takes.
+    pub async fn connect(database: impl Into<Database>) -> Result<Self> {
+        Self::builder().connect(database).await
+    }
+
+    /// Starts from the default settings.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// Stores a job. Once this returns `Ok` the job is on disk, and will run unless it is cancelled.
+    ///
+    /// Calls that are made at the same time share one commit.
+    pub async fn enqueue<T>(&self, request: Request<T>) -> Result<Handle<T>> {
+        Ok(self.enqueue_many([request]).await?.swap_remove(0))
+    }
+
+    /// Stores all of the jobs or none, and gives their handles in the same order.
+    pub fn enqueue_many<T, I: IntoIterator<Item = Request<T>>>(
+        &self,
+        requests: I,
+    ) -> impl Future<Output = Result<Vec<Handle<T>>>> + Send + use<'_, T, I> {
+        let jobs = self.prepare(requests);
+        async { Ok(self.handles(self.store().enqueues.call(jobs?, self.write_deadline()?).await?)) }
+    }
+
+    /// Stores a job in the caller's transaction: it exists exactly when that commits.
+    ///
+    /// After an error, roll the transaction back. relino never retries a statement in it.
+    pub async fn enqueue_in<T>(
+        &self,
+        tx: &mut impl Transaction,
+        request: Request<T>,
+    ) -> Result<Handle<T>> {
+        Ok(self.enqueue_many_in(tx, [request]).await?.swap_remove(0))
+    }
+
+    /// Stores jobs in the caller's transaction, as [`Relino::enqueue_in`] does one.
+    pub fn enqueue_many_in<'a, T, X: Transaction, I: IntoIterator<Item = Request<T>>>(
+        &'a self,
+        tx: &'a mut X,
+        requests: I,
+    ) -> impl Future<Output = Result<Vec<Handle<T>>>> + Send + use<'a, T, X, I> {
+        let jobs = self.prepare(requests);
+        async {
+            let jobs = jobs?;
+            let jobs: Vec<_> = jobs.iter().collect();
+            let enqueued = enqueue::enqueue(&mut self.inside(tx)?, &jobs, false).await?;
+            self.store().announcer.wakeup.hint_soon();
+            Ok(self.handles(enqueued))
+        }
+    }
+
+    /// The handle of the job with this id. `T` is its output, or `serde_json::Value` for any.
+    pub fn handle<T>(&self, id: JobId) -> Handle<T> {
+        Handle::new(self, Enqueued { id, is_duplicate: false })
+    }
+
+    /// The handle of the latest job that was enqueued under this name and key.
+    pub async fn find<T>(&self, name: &str, key: impl fmt::Display) -> Result<Option<Handle<T>>> {
+        relino_core::name::check("job name", name).map_err(Error::Invalid)?;
+        let key = &key.to_string();
+        let holder = self.read(|mut link| async move {
+            let holder = enqueue::holder(&mut link.session(), name, key).await?;
+            link.finish().await.map(|()| holder)
+        });
+        Ok(holder.await?.map(|id| self.handle(id)))
+    }
+
+    fn prepare<T>(&self, requests: impl IntoIterator<Item = Request<T>>) -> Result<Vec<NewJob>> {
+        let prepare =
+            |request: Request<T>| request.prepare(self.0.payload_limit).map_err(Error::Invalid);
+        requests.into_iter().map(prepare).collect()
+    }
+
+    fn handles<T>(&self, enqueued: Vec<Enqueued>) -> Vec<Handle<T>> {
+        enqueued.into_iter().map(|job| Handle::new(self, job)).collect()
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    pub(crate) fn payload_limit(&self) -> usize {
+        self.0.payload_limit
+    }
+
+    /// When a call that starts now stops trying.
+    pub(crate) fn deadline(&self) -> Option<Instant> {
+        Some(Instant::now() + self.0.timeout)
+    }
+
+    fn write_deadline(&self) -> Result<Option<Instant>> {
+        transaction::check_writer_is_free().map_err(|reason| Error::Invalid(reason.to_owned()))?;
+        Ok(self.deadline())
+    }
+
+    fn inside<'a>(&'a self, tx: &'a mut impl Transaction) -> Result<Session<'a>> {
+        Session::inside(tx.connection(), &self.store().db.schema)
+    }
+
+    pub(crate) async fn read<'a, T, F: Future<Output = Result<T>>>(
+        &'a self,
+        work: impl Fn(Link<'a>) -> F,
+    ) -> Result<T> {
+        let (db, work) = (&self.store().db, &work);
+        db.retry(self.deadline(), |_| async move { work(db.read().await?).await }).await
+    }
+}
+
+impl fmt::Debug for Relino {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let schema = &self.store().db.schema;
+        let mut debug = f.debug_struct("Relino");
+        debug.field("database", &schema.dialect.name()).field("namespace", &schema.namespace);
+        debug.finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,143 @@
+//! Sleeps, and waits for signals.
+
+use std::time::{Duration, SystemTime};
+
+use relino_core::fault::{Fault, StepError};
+use relino_core::record::Record;
+use relino_core::request::Due;
+use relino_core::status::{StepKind, StepStatus};
+use relino_core::time::{self, NEVER};
+use serde::de::DeserializeOwned;
+
+use super::Context;
+use super::call::{Call, Interrupt, Open};
+use super::flow::Stop;
+use super::future::Step;
+use super::journal::Identity;
+use crate::store::wake::Awaited;
+
+impl Context {
+    /// Suspends the job for `duration`, counted from the first time that it gets here. Meanwhile it
+    /// holds no slot, memory or connection, and waking uses no attempt.
+    pub fn sleep(&self, name: impl Into<String>, duration: Duration) -> Step<'static, ()> {
+        self.sleep_to(name.into(), Due::After(duration))
+    }
+
+    /// Suspends the job until `time`, by the database's clock. The first pass that gets here fixes
+    /// the time.
+    pub fn sleep_until(
+        &self,
+        name: impl Into<String>,
+        time: impl Into<SystemTime>,
+    ) -> Step<'static, ()> {
+        self.sleep_to(name.into(), Due::At(time::from_system(time.into())))
+    }
+
+    fn sleep_to(&self, name: String, due: Due) -> Step<'static, ()> {
+        Step::new(self, |_| Ok(()), move |ctx, key| Box::pin(sleep(ctx, name, key, due)))
+    }
+
+    /// Suspends the job until it is sent a signal named `name`, and gives the signal's value. Gives
+    /// `None` if `timeout` passes first; with a `timeout` of `None` it never does.
+    ///
+    /// Signals that came early are taken in the order in which they were sent. To wait for one
+    /// name again, give each wait a [`key`](Step::key). A value that is not a `T` is an error.
+    pub fn wait_for<T: DeserializeOwned>(
+        &self,
+        name: impl Into<String>,
+        timeout: impl Into<Option<Duration>>,
+    ) -> Step<'static, Option<T>> {
+        let (name, due) = (name.into(), timeout.into().map_or(Due::At(NEVER), Due::After));
+        Step::new(self, decode_signal, move |ctx, key| Box::pin(wait_for(ctx, name, key, due)))
+    }
+}
+
+fn decode_signal<T: DeserializeOwned>(record: &Record) -> Result<Option<T>, Interrupt> {
+    let payload = record.output.as_deref().filter(|_| record.detail.signal.is_some());
+    payload.map(serde_json::from_str).transpose().map_err(|error| {
+        let fault = Fault::invalid(format_args!("the signal's value has another type: {error}"));
+        Interrupt::Error(StepError::new(&record.path, fault))
+    })
+}
+
+/// The record of a wait that begins now and ends at `due`.
+async fn begin(call: &Call<'_>, due: Due) -> Result<Record, Interrupt> {
+    call.begin().await?;
+    let mut record = call.draft(StepStatus::Waiting);
+    record.detail.due = Some(match due {
+        Due::At(time) => time,
+        Due::After(delay) => call.pass.store().db.clock().after(delay),
+    });
+    Ok(record)
+}
+
+async fn end(call: &Call<'_>, mut record: Record, output: String) -> Result<Record, Interrupt> {
+    (record.detail.status, record.output) = (StepStatus::Succeeded, Some(output));
+    call.save(&record).await?;
+    Ok(record)
+}
+
+async fn sleep(
+    ctx: Context,
+    name: String,
+    key: Option<String>,
+    due: Due,
+) -> Result<Record, Interrupt> {
+    let open = Open::new(&ctx.pass, ctx.scope.as_deref());
+    let identity =
+        Identity { kind: StepKind::Sleep, name: &name, aliases: &[], key: key.as_deref() };
+    let call = Call::new(&open, identity).await?;
+    let record = match call.record.clone().filter(|record| !call.turn.has_left(&record.detail)) {
+        Some(record) if record.detail.status == StepStatus::Succeeded => return Ok(record),
+        Some(record) => record,
+        None => {
+            let record = begin(&call, due).await?;
+            call.save(&record).await?;
+            record
+        }
+    };
+    open.wait_until(record.detail.due.unwrap_or(0)).await?;
+    end(&call, record, "null".to_owned()).await
+}
+
+async fn wait_for(
+    ctx: Context,
+    name: String,
+    key: Option<String>,
+    due: Due,
+) -> Result<Record, Interrupt> {
+    let open = Open::new(&ctx.pass, ctx.scope.as_deref());
+    let identity =
+        Identity { kind: StepKind::Signal, name: &name, aliases: &[], key: key.as_deref() };
+    let call = Call::new(&open, identity).await?;
+    let (mut record, mut is_stored) = match call.record.clone() {
+        Some(record) if record.detail.status == StepStatus::Succeeded => return Ok(record),
+        Some(record) => (record, true),
+        None => (begin(&call, due).await?, false),
+    };
+    let due = record.detail.due.unwrap_or(NEVER);
+    loop {
+        let receiving = call.steps.receiving.lock().await;
+        // Read before looking, so that a timeout means that no signal had come by its time.
+        let has_timed_out = ctx.pass.now() >= due;
+        let after = call.steps.journal.lock().last_taken(&name);
+        let mail = ctx
+            .pass
+            .store()
+            .mail
+            .call(Awaited { job: ctx.job_id(), name: name.clone(), after }, None);
+        let mail = mail.await.map_err(|_| Interrupt::Stop(Stop::Abandoned))?;
+        match mail.first.filter(|signal| signal.sent_at <= due) {
+            Some(signal) => {
+                record.detail.signal = Some((name.clone(), signal.number));
+                return end(&call, record, signal.payload).await;
+            }
+            None if has_timed_out => return end(&call, record, "null".to_owned()).await,
+            None => drop(receiving),
+        }
+        if !std::mem::replace(&mut is_stored, true) {
+            call.save(&record).await?;
+        }
+        open.wait(due, Some(mail.wakes + 1)).await?;
+    }
+}

@@ -1,0 +1,173 @@
+//! What differs between the databases. The store writes each rule once, from these pieces.
+//!
+//! In every statement the rows that were sent with it are named `r`, and the table that it locks
+//! or changes is named `t`.
+
+use super::query::Column;
+
+/// What to do after an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// Some row is locked by another transaction. Other rows may be free.
+    Contention,
+    /// The database cannot be used right now. A commit may have landed unseen.
+    Unavailable,
+    /// The same statement would fail again.
+    Permanent,
+}
+
+/// How a dialect claims. Both take `{lane}`, `{after_run_at}`, `{after_id}` and `{limit}`.
+pub enum Claim {
+    /// One statement sets `{owner}`, raises `pass` and returns [`CLAIMED`].
+    #[cfg_attr(not(any(feature = "sqlite", feature = "postgres")), expect(dead_code))]
+    Updating(String),
+    /// The statement locks the rows and returns [`CLAIMED`] as it will be. An update must follow.
+    #[cfg_attr(not(feature = "mysql"), expect(dead_code))]
+    Locking(String),
+}
+
+/// The columns of a claimed job, after its new `pass`.
+pub const CLAIMED: &str =
+    "id, run_at, enqueued_at, cancelled, cleanup, lost_by, args, options, state";
+
+/// The columns of history.
+pub const HISTORY: &str = "id, enqueued_at, started_at, ended_at, expires_at, pass, status, lane, args, options, state, output";
+
+/// The values of [`HISTORY`] for the job `t` that ends at `now` with the outcome `r`.
+pub fn ended(now: &str) -> String {
+    format!(
+        "t.id, t.enqueued_at, r.started_at, {now}, {now} + r.keep, t.pass, r.status, t.lane,
+         t.args, t.options, COALESCE(r.state, t.state), r.output"
+    )
+}
+
+/// The SQL of one database. The defaults are what two of the three share.
+pub trait Dialect: Send + Sync {
+    /// The name of the driver.
+    fn name(&self) -> &'static str;
+
+    /// The migrations, in order. Each names its tables with the prefix `relino_`.
+    fn migrations(&self) -> &'static [&'static str];
+
+    /// The present time. `None` where the database runs in this process and shares its clock.
+    fn now(&self) -> Option<&'static str>;
+
+    /// Sets up a new connection of the engine's own.
+    fn settings(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Opens a transaction that writes.
+    fn begin(&self) -> &'static str;
+
+    /// Opens the transaction of a `#[tx]` handler, with the server's own settings.
+    fn begin_for_handler(&self) -> &'static str {
+        self.begin()
+    }
+
+    /// Whether a statement that only reads needs what [`Dialect::begin`] sets up.
+    fn reads_in_transaction(&self) -> bool {
+        false
+    }
+
+    /// Whether one transaction's write shuts out all others.
+    fn has_one_writer(&self) -> bool {
+        false
+    }
+
+    /// The placeholder for the value with this number, from 1.
+    fn placeholder(&self, _number: usize) -> String {
+        "?".to_owned()
+    }
+
+    /// A table expression named `r` for `columns`. Each call of `placeholder` takes the next value.
+    fn rows(&self, columns: &[Column<'_>], placeholder: &mut dyn FnMut() -> String) -> String;
+
+    /// A `FROM` clause that finds, by its primary key, the row `t` of `table` for each of `{rows}`.
+    /// `key` pairs the key's leading columns with those of the rows.
+    fn join(&self, table: &str, key: &[(&str, &str)]) -> String;
+
+    /// Makes the assignments `set` in the rows that [`Dialect::join`] finds, where `filter` holds.
+    /// No assignment may read a column that another writes.
+    fn update(
+        &self,
+        table: &str,
+        key: &[(&str, &str)],
+        set: &[(&str, &str)],
+        filter: &str,
+    ) -> String;
+
+    /// Deletes the rows that [`Dialect::join`] finds, where `filter` holds.
+    fn delete(&self, table: &str, key: &[(&str, &str)], filter: &str) -> String;
+
+    /// Follows an `INSERT … SELECT … WHERE` into `table`, which has a column named `column`, so
+    /// that it waits for and then skips rows whose key exists.
+    fn if_absent(&self, _table: &str, _column: &str) -> String {
+        "ON CONFLICT DO NOTHING".to_owned()
+    }
+
+    /// Whether the count of affected rows leaves out those that [`Dialect::if_absent`] skipped.
+    fn counts_inserts(&self) -> bool {
+        true
+    }
+
+    /// Follows an `INSERT … SELECT … WHERE`, so that it overwrites `columns` where `key` exists.
+    fn or_replace(&self, key: &str, columns: &[&str]) -> String {
+        let set = columns.iter().map(|column| format!("{column} = excluded.{column}"));
+        format!("ON CONFLICT ({key}) DO UPDATE SET {}", set.collect::<Vec<_>>().join(", "))
+    }
+
+    /// Follows a `SELECT`, so that it locks the rows `t` and reads their latest version.
+    fn lock(&self) -> &'static str;
+
+    /// Like [`Dialect::lock`], but it leaves out the rows that others have locked.
+    fn lock_unless_locked(&self) -> &'static str;
+
+    /// Gives `{now}`, each lane that has a free job, and the first due time among those. It must
+    /// step from lane to lane on the claim index, and never read a whole lane.
+    fn survey(&self) -> &'static str;
+
+    /// Takes the first free, due jobs of a lane that come after a cursor.
+    fn claim(&self) -> Claim;
+
+    /// Moves the jobs of `{rows}` to history, each only if its `pass` still matches.
+    fn move_to_history(&self) -> Vec<String> {
+        let (jobs, lock) = (self.join("job", &[("id", "id")]), self.lock());
+        vec![
+            format!(
+                "INSERT INTO {{history}} ({HISTORY}) SELECT {} FROM {jobs}
+                 WHERE t.pass = r.pass AND (r.keep IS NULL OR r.keep > 0) {lock}",
+                ended("{now}")
+            ),
+            self.delete("job", &[("id", "id")], "t.pass = r.pass"),
+        ]
+    }
+
+    /// Gives 1 once this connection is the only one that migrates `{namespace}`. It lasts until the
+    /// transaction or the connection ends.
+    fn lock_migrations(&self) -> &'static str;
+
+    /// Counts the tables named `{table}` that an unqualified name would find.
+    fn count_tables(&self) -> &'static str;
+
+    /// Gives a message for each setting of the server that relino cannot work with. No statement
+    /// will be larger than `{statement_bytes}`.
+    fn check_server(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Sorts an error that the database itself reported.
+    fn classify(&self, error: &dyn sqlx::error::DatabaseError) -> Class;
+}
+
+/// The condition that `t` has the key of `r`.
+pub fn matches(key: &[(&str, &str)]) -> String {
+    let pairs = key.iter().map(|(column, cell)| format!("t.{column} = r.{cell}"));
+    pairs.collect::<Vec<_>>().join(" AND ")
+}
+
+/// The `SET` list that gives each column, written after `qualifier`, its expression.
+pub fn assignments(qualifier: &str, set: &[(&str, &str)]) -> String {
+    let set = set.iter().map(|(column, expression)| format!("{qualifier}{column} = {expression}"));
+    set.collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,203 @@
+//! Connections, transactions, migrations, and the SQL that differs between databases.
+//!
+//! Every write of the engine is an explicit transaction. So if the answer to a `COMMIT` is lost,
+//! the rows stay locked until the outcome is settled, and a second try waits for it. A statement
+//! that commits by itself could instead land at any later time.
+
+mod clock;
+mod connection;
+mod dialect;
+mod fairness;
+pub mod migrate;
+#[cfg(feature = "mysql")]
+mod mysql;
+mod pool;
+#[cfg(feature = "postgres")]
+mod postgres;
+mod query;
+mod retry;
+mod session;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+mod target;
+mod wakeup;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+pub use self::clock::Clock;
+pub use self::connection::{Connection, Row};
+pub use self::dialect::{Claim, Class};
+use self::fairness::Fairness;
+use self::pool::{Lent, Pool};
+pub use self::query::{MAX_STATEMENT_BYTES, Query, Rows, chunks};
+pub use self::retry::Pause;
+pub use self::session::{DEADLINE, Schema, Session, within};
+use self::target::Role;
+pub use self::target::{Database, Target};
+pub use self::wakeup::Wakeup;
+use crate::error::{Error, Result};
+
+/// The most connections that the engine opens for its own statements.
+const ENGINE_CONNECTIONS: usize = 8;
+
+/// How long one try waits for a database that has one writer at a time.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// One database, and this process's connections to it.
+pub struct Db {
+    pub schema: Arc<Schema>,
+    target: Arc<Target>,
+    writers: Pool,
+    readers: Pool,
+    handlers: Pool,
+    fairness: Option<Fairness>,
+}
+
+impl Db {
+    /// Opens no connection yet. `#[tx]` handlers may hold `handler_connections` at once.
+    pub fn new(target: Target, schema: Schema, handler_connections: usize) -> Self {
+        let target = Arc::new(target);
+        let readers = Pool::new(&target, Role::Engine, ENGINE_CONNECTIONS);
+        let (writers, handlers, fairness) = if schema.dialect.has_one_writer() {
+            let writer = Pool::new(&target, Role::Engine, 1);
+            (writer.clone(), writer, Some(Fairness::new()))
+        } else {
+            (readers.clone(), Pool::new(&target, Role::Handler, handler_connections), None)
+        };
+        Self { schema: Arc::new(schema), target, writers, readers, handlers, fairness }
+    }
+
+    /// The same database through one connection that nothing else uses.
+    pub fn apart(&self) -> Self {
+        let (schema, target) = (self.schema.clone(), self.target.clone());
+        let pool = Pool::new(&target, Role::Engine, 1);
+        Self {
+            schema,
+            target,
+            writers: pool.clone(),
+            readers: pool.clone(),
+            handlers: pool,
+            fairness: None,
+        }
+    }
+
+    pub fn clock(&self) -> &Clock {
+        &self.schema.clock
+    }
+
+    /// Opens a transaction.
+    pub async fn write(&self) -> Result<Link<'_>> {
+        let mut link = self.link(&self.writers).await?;
+        let mut busy = self.busy();
+        while let Err(error) = link.session().script(self.schema.dialect.begin()).await {
+            busy.tolerate(error)?;
+        }
+        link.began = Some(Instant::now());
+        Ok(link)
+    }
+
+    /// Takes a connection for reading. Each statement sees what was committed before it.
+    pub async fn read(&self) -> Result<Link<'_>> {
+        if self.schema.dialect.reads_in_transaction() {
+            return self.write().await;
+        }
+        Ok(Link { db: self, lent: self.readers.get().await?, began: None })
+    }
+
+    /// Takes a connection on which a `#[tx]` handler can open its transaction.
+    pub async fn for_handler(&self) -> Result<Link<'_>> {
+        self.link(&self.handlers).await
+    }
+
+    async fn link(&self, pool: &Pool) -> Result<Link<'_>> {
+        let lent = pool.get().await?;
+        if let Some(fairness) = &self.fairness {
+            fairness.give_way().await;
+        }
+        Ok(Link { db: self, lent, began: None })
+    }
+
+    /// Starts a wait for the write lock.
+    pub fn busy(&self) -> Busy<'_> {
+        Busy { db: self, since: Instant::now() }
+    }
+
+    pub fn classify(&self, error: &Error) -> Class {
+        match (error, error.sqlx()) {
+            (_, Some(sqlx::Error::Database(error))) => self.schema.dialect.classify(&**error),
+            (
+                _,
+                Some(sqlx::Error::Io(_) | sqlx::Error::Protocol(_) | sqlx::Error::WorkerCrashed),
+            )
+            | (Error::Timeout(_), _) => Class::Unavailable,
+            _ => Class::Permanent,
+        }
+    }
+
+    /// Closes the connections that are not in use.
+    pub fn close_idle(&self) {
+        for pool in [&self.writers, &self.readers, &self.handlers] {
+            pool.close_idle(Duration::ZERO);
+        }
+    }
+}
+
+/// A wait for the write lock of a database that has one writer at a time.
+pub struct Busy<'a> {
+    db: &'a Db,
+    since: Instant,
+}
+
+impl Busy<'_> {
+    /// Passes on the error of a `BEGIN`, unless the same connection should just try again.
+    pub fn tolerate(&mut self, error: Error) -> Result<()> {
+        let is_busy = self.db.schema.dialect.has_one_writer()
+            && matches!(error.sqlx(), Some(sqlx::Error::Database(_)))
+            && self.db.classify(&error) == Class::Unavailable;
+        if is_busy && self.since.elapsed() < BUSY_TIMEOUT { Ok(()) } else { Err(error) }
+    }
+}
+
+/// A connection in use. Dropping it rolls back what it has not committed.
+pub struct Link<'a> {
+    db: &'a Db,
+    lent: Lent,
+    began: Option<Instant>,
+}
+
+impl Link<'_> {
+    pub fn session(&mut self) -> Session<'_> {
+        Session::own(self.lent.connection(), &self.db.schema)
+    }
+
+    pub fn connection(&mut self) -> &mut dyn Connection {
+        self.lent.connection()
+    }
+
+    /// Commits, if a transaction is open, and gives the connection back.
+    pub async fn finish(mut self) -> Result<()> {
+        let Some(began) = self.began else {
+            self.lent.release();
+            return Ok(());
+        };
+        self.session().script("COMMIT").await?;
+        self.release(began);
+        Ok(())
+    }
+
+    /// Commits, and closes the connection.
+    pub async fn finish_and_close(mut self) -> Result<()> {
+        self.session().script("COMMIT").await?;
+        self.lent.close().await;
+        Ok(())
+    }
+
+    /// Gives back a connection whose transaction, opened at `began`, has ended.
+    pub fn release(self, began: Instant) {
+        if let Some(fairness) = &self.db.fairness {
+            fairness.note(began);
+        }
+        self.lent.release();
+    }
+}

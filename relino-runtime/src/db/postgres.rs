@@ -1,0 +1,171 @@
+//! PostgreSQL.
+
+use sqlx::postgres::{PgArguments, PgConnectOptions, PgRow};
+use sqlx::{ConnectOptions, PgConnection, Postgres};
+
+use super::connection::{Connection, driver};
+use super::dialect::{CLAIMED, Claim, Class, Dialect, HISTORY, assignments, ended, matches};
+use super::query::{Cells, Column, Value};
+
+pub struct PostgresDialect;
+
+const NAME: &str = "PostgreSQL";
+
+pub async fn connect(options: &PgConnectOptions) -> sqlx::Result<Box<dyn Connection>> {
+    Ok(Box::new(options.connect().await?))
+}
+
+driver!(NAME, PgConnection, PgRow, bind);
+
+type Query<'a> = sqlx::query::Query<'a, Postgres, PgArguments>;
+
+fn bind<'a>(query: Query<'a>, value: &'a Value<'a>) -> Query<'a> {
+    match value {
+        Value::Int(int) => query.bind(int),
+        Value::Text(text) => query.bind(text),
+        Value::Id(id) => query.bind(id),
+        Value::Rows(columns) => columns.iter().fold(query, |query, column| match &column.cells {
+            Cells::Int(cells) => query.bind(cells),
+            Cells::Text(cells) => query.bind(cells),
+            Cells::Id(cells) => query.bind(cells),
+        }),
+    }
+}
+
+/// Like [`matches`], but in a form that allows only one plan: an index probe for each of `r`.
+/// With a plain `=`, a table that was last analysed when empty is read whole, however large it is.
+fn probes(key: &[(&str, &str)]) -> String {
+    let (column, cell) = key[0];
+    let first = format!("t.{column} = ANY(ARRAY[r.{cell}])");
+    if key.len() == 1 { first } else { format!("{first} AND {}", matches(&key[1..])) }
+}
+
+impl Dialect for PostgresDialect {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn migrations(&self) -> &'static [&'static str] {
+        &[include_str!("../../migrations/postgres/0001_init.sql")]
+    }
+
+    fn now(&self) -> Option<&'static str> {
+        // `now()` is the transaction's start. As a subquery, this is read once and can bound a scan.
+        Some("(SELECT floor(date_part('epoch', clock_timestamp()) * 1000)::bigint)")
+    }
+
+    fn begin(&self) -> &'static str {
+        // A queue's statistics are always stale, so the planner is held to the indexes. Settings
+        // are local, so that a pooler cannot pass them on to the application's own sessions.
+        "BEGIN ISOLATION LEVEL READ COMMITTED;
+         SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
+         SET LOCAL enable_sort = off; SET LOCAL jit = off;
+         SET LOCAL plan_cache_mode = force_generic_plan;
+         SET LOCAL lock_timeout = 200; SET LOCAL idle_in_transaction_session_timeout = 10000"
+    }
+
+    fn begin_for_handler(&self) -> &'static str {
+        "BEGIN"
+    }
+
+    fn reads_in_transaction(&self) -> bool {
+        true
+    }
+
+    fn placeholder(&self, number: usize) -> String {
+        format!("${number}")
+    }
+
+    fn rows(&self, columns: &[Column<'_>], placeholder: &mut dyn FnMut() -> String) -> String {
+        let columns =
+            columns.iter().map(|column| format!("unnest({}) AS {}", placeholder(), column.name));
+        format!("(SELECT {}) r", columns.collect::<Vec<_>>().join(", "))
+    }
+
+    fn join(&self, table: &str, key: &[(&str, &str)]) -> String {
+        format!("{{rows}} JOIN {{{table}}} t ON {}", probes(key))
+    }
+
+    fn update(
+        &self,
+        table: &str,
+        key: &[(&str, &str)],
+        set: &[(&str, &str)],
+        filter: &str,
+    ) -> String {
+        let (set, key) = (assignments("", set), probes(key));
+        format!("UPDATE {{{table}}} t SET {set} FROM {{rows}} WHERE {key} AND {filter}")
+    }
+
+    fn delete(&self, table: &str, key: &[(&str, &str)], filter: &str) -> String {
+        format!("DELETE FROM {{{table}}} t USING {{rows}} WHERE {} AND {filter}", probes(key))
+    }
+
+    fn lock(&self) -> &'static str {
+        "FOR UPDATE OF t"
+    }
+
+    fn lock_unless_locked(&self) -> &'static str {
+        "FOR UPDATE OF t SKIP LOCKED"
+    }
+
+    fn survey(&self) -> &'static str {
+        "WITH RECURSIVE head AS (
+             (SELECT lane, run_at FROM {job} WHERE owner IS NULL ORDER BY lane, run_at LIMIT 1)
+             UNION ALL
+             SELECT next.* FROM head, LATERAL (
+                 SELECT lane, run_at FROM {job} WHERE lane > head.lane AND owner IS NULL
+                 ORDER BY lane, run_at LIMIT 1) next)
+         SELECT {now}, lane, run_at FROM head"
+    }
+
+    fn claim(&self) -> Claim {
+        // `ARRAY(…)` runs once. As a join, the planner may run it again and claim past the limit.
+        Claim::Updating(format!(
+            "UPDATE {{job}} SET owner = {{owner}}, pass = pass + 1
+             WHERE ctid = ANY(ARRAY(
+                 SELECT ctid FROM {{job}}
+                 WHERE lane = {{lane}} AND (run_at, id) > ({{after_run_at}}, {{after_id}})
+                   AND run_at <= {{now}} AND owner IS NULL
+                 ORDER BY run_at, id LIMIT {{limit}} FOR UPDATE SKIP LOCKED))
+             RETURNING pass, {CLAIMED}"
+        ))
+    }
+
+    fn move_to_history(&self) -> Vec<String> {
+        let delete = self.delete("job", &[("id", "id")], "t.pass = r.pass");
+        let ended = ended("(SELECT now FROM clock)");
+        vec![format!(
+            "WITH clock AS (SELECT {{now}} AS now),
+                  ended ({HISTORY}) AS ({delete} RETURNING {ended})
+             INSERT INTO {{history}} ({HISTORY})
+             SELECT * FROM ended WHERE expires_at IS NULL OR expires_at > ended_at"
+        )]
+    }
+
+    fn lock_migrations(&self) -> &'static str {
+        "SELECT pg_try_advisory_xact_lock(hashtext('relino'), hashtext({namespace}))::int"
+    }
+
+    fn count_tables(&self) -> &'static str {
+        "SELECT count(to_regclass({table}))"
+    }
+
+    fn check_server(&self) -> Option<&'static str> {
+        Some(
+            "SELECT 'the database has the encoding ' || name || ', and jobs need UTF8'
+             FROM current_setting('server_encoding') name WHERE name NOT IN ('UTF8', 'SQL_ASCII')",
+        )
+    }
+
+    fn classify(&self, error: &dyn sqlx::error::DatabaseError) -> Class {
+        match error.code().as_deref().unwrap_or_default() {
+            "40001" | "40P01" | "55P03" => Class::Contention,
+            "25006" | "25P03" | "53300" | "57014" | "57P01" | "57P02" | "57P03" | "57P05" => {
+                Class::Unavailable
+            }
+            code if code.starts_with("08") => Class::Unavailable,
+            _ => Class::Permanent,
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Runs [`Query`]s on one connection, the engine's own or a caller's.
+
+use std::time::Duration;
+
+use super::clock::Clock;
+use super::connection::{Connection, Row, Statement};
+use super::dialect::Dialect;
+use super::query::{Query, Value};
+use crate::error::{Error, Result};
+
+/// How long the engine waits for an answer before it gives the connection up for dead.
+pub const DEADLINE: Duration = Duration::from_secs(20);
+
+/// What turns a [`Query`] into a statement for one database.
+pub struct Schema {
+    pub dialect: &'static dyn Dialect,
+    pub namespace: String,
+    pub clock: Clock,
+}
+
+pub struct Session<'a> {
+    connection: &'a mut dyn Connection,
+    schema: &'a Schema,
+    /// A caller's connection has none: dropping a statement halfway would leave it out of step.
+    deadline: Option<Duration>,
+}
+
+impl<'a> Session<'a> {
+    /// A session on one of relino's own connections.
+    pub fn own(connection: &'a mut dyn Connection, schema: &'a Schema) -> Self {
+        Self { connection, schema, deadline: Some(DEADLINE) }
+    }
+
+    /// A session inside a transaction that someone else has opened and will end.
+    pub fn inside(connection: &'a mut dyn Connection, schema: &'a Schema) -> Result<Self> {
+        let (theirs, ours) = (connection.driver(), schema.dialect.name());
+        if theirs != ours {
+            return Err(Error::Invalid(format!(
+                "the transaction is on {theirs}, but relino is on {ours}"
+            )));
+        }
+        if !connection.in_transaction() {
+            return Err(Error::Invalid(
+                "the connection is not in a transaction; call `begin` first".into(),
+            ));
+        }
+        Ok(Self { connection, schema, deadline: None })
+    }
+
+    pub fn dialect(&self) -> &'static dyn Dialect {
+        self.schema.dialect
+    }
+
+    pub fn clock(&self) -> &'a Clock {
+        &self.schema.clock
+    }
+
+    pub async fn script(&mut self, sql: &str) -> Result<()> {
+        within(self.deadline, self.connection.script(sql.to_owned())).await
+    }
+
+    /// Runs `query`, and gives the count of rows that it affected.
+    pub async fn execute(&mut self, query: &Query<'_>) -> Result<u64> {
+        let now = Value::Int(self.clock().now());
+        within(self.deadline, self.connection.execute(self.schema.render(query, &now))).await
+    }
+
+    /// Runs `query`, and gives what `read` makes of each row.
+    pub async fn fetch<T: Send>(
+        &mut self,
+        query: &Query<'_>,
+        mut read: impl FnMut(&mut Row<'_>) -> sqlx::Result<T> + Send,
+    ) -> Result<Vec<T>> {
+        let (now, mut rows) = (Value::Int(self.clock().now()), Vec::new());
+        let mut sink = |row: &mut Row<'_>| read(row).map(|row| rows.push(row));
+        within(self.deadline, self.connection.fetch(self.schema.render(query, &now), &mut sink))
+            .await?;
+        Ok(rows)
+    }
+}
+
+pub async fn within<T>(
+    deadline: Option<Duration>,
+    work: impl Future<Output = sqlx::Result<T>>,
+) -> Result<T> {
+    let Some(deadline) = deadline else { return Ok(work.await?) };
+    Ok(tokio::time::timeout(deadline, work).await.map_err(|_| Error::Timeout(deadline))??)
+}
+
+impl Schema {
+    /// Fills the holes of `query`. No value ever becomes part of the text.
+    fn render<'a>(&self, query: &'a Query<'a>, local_now: &'a Value<'a>) -> Statement<'a> {
+        let (mut sql, mut values) = (String::with_capacity(2 * query.text.len()), Vec::new());
+        let mut count = 0;
+        let mut placeholder = || {
+            count += 1;
+            self.dialect.placeholder(count)
+        };
+        let mut rest = &*query.text;
+        while let Some((text, (hole, after))) =
+            rest.split_once('{').and_then(|(text, after)| Some((text, after.split_once('}')?)))
+        {
+            sql.push_str(text);
+            rest = after;
+            let bound = query.binds.iter().find(|(name, _)| *name == hole).map(|(_, value)| value);
+            let value = match (bound, hole, self.dialect.now()) {
+                (Some(value), ..) => value,
+                (None, "now", None) => local_now,
+                (None, "now", Some(now)) => {
+                    sql.push_str(now);
+                    continue;
+                }
+                (None, table, _) => {
+                    sql.extend([&self.namespace, "_", table]);
+                    continue;
+                }
+            };
+            sql.push_str(&match value {
+                Value::Rows(columns) => self.dialect.rows(columns, &mut placeholder),
+                _ => placeholder(),
+            });
+            values.push(value);
+        }
+        sql.push_str(rest);
+        Statement { sql, values }
+    }
+}

@@ -1,0 +1,102 @@
+//! Finds and takes work. No feature changes this: what must not run yet is simply not due.
+
+use std::time::Instant;
+
+use relino_core::id::JobId;
+use relino_core::job::Claimed;
+use relino_core::lane::Cursor;
+use relino_core::time::Millis;
+
+use super::BY_ID;
+use super::live::Live;
+use crate::db::{Claim, Query, Rows, Session};
+use crate::error::Result;
+
+/// The front of every lane.
+#[derive(Default)]
+pub struct Survey {
+    /// The database's time, if there is any lane.
+    pub now: Millis,
+    /// Each lane that has a free job, and when the first of those is due.
+    pub heads: Vec<(String, Millis)>,
+}
+
+pub async fn survey(session: &mut Session<'_>) -> Result<Survey> {
+    let (query, mut survey) = (Query::new(session.dialect().survey()), Survey::default());
+    let read = |row: &mut crate::db::Row<'_>| {
+        survey.now = row.get()?;
+        survey.heads.extend(row.get::<Option<String>>()?.zip(row.get()?));
+        Ok(())
+    };
+    session.fetch(&query, read).await?;
+    Ok(survey)
+}
+
+/// Reads the database's clock, and corrects this process's idea of it.
+pub async fn read_clock(session: &mut Session<'_>) -> Result<Millis> {
+    let sent = Instant::now();
+    let now = session.fetch(&Query::new("SELECT {now}"), |row| row.get()).await?.pop();
+    let now = now.ok_or(sqlx::Error::RowNotFound)?;
+    session.clock().observe(sent, now);
+    Ok(now)
+}
+
+/// Gives `owner` up to `limit` of the due jobs in `lane` that come after `cursor`, in order.
+pub async fn claim(
+    session: &mut Session<'_>,
+    owner: i64,
+    lane: &str,
+    cursor: Cursor,
+    limit: usize,
+) -> Result<Vec<Claimed>> {
+    let dialect = session.dialect();
+    let (statement, needs_update) = match dialect.claim() {
+        Claim::Updating(statement) => (statement, false),
+        Claim::Locking(statement) => (statement, true),
+    };
+    let query = Query::new(statement)
+        .bind("owner", owner)
+        .bind("lane", lane)
+        .bind("after_run_at", cursor.run_at)
+        .bind("after_id", cursor.id)
+        .bind("limit", limit as i64);
+    let read = |row: &mut crate::db::Row<'_>| {
+        Ok(Claimed {
+            pass: row.get()?,
+            id: row.get()?,
+            run_at: row.get()?,
+            enqueued_at: row.get()?,
+            cancelled: row.get()?,
+            cleanup: row.get()?,
+            lost_by: row.get()?,
+            args: row.get()?,
+            options: row.get()?,
+            state: row.get()?,
+        })
+    };
+    let mut jobs = session.fetch(&query, read).await?;
+    jobs.sort_unstable_by_key(|job| (job.run_at, job.id));
+
+    if needs_update && !jobs.is_empty() {
+        let update =
+            dialect.update("job", BY_ID, &[("owner", "{owner}"), ("pass", "t.pass + 1")], "true");
+        let rows = Rows::of(&jobs).id("id", |job| job.id);
+        session.execute(&Query::new(update).rows(rows).bind("owner", owner)).await?;
+    }
+    Ok(jobs)
+}
+
+/// Takes back a claim whose commit may or may not have landed. `jobs` gives each id with its pass.
+/// If the claim was lost, another node may have reached the same pass, so the owner counts too.
+pub async fn disown(session: &mut Session<'_>, owner: i64, jobs: &[(JobId, i64)]) -> Result<()> {
+    let mut live = Live::default();
+    live.lock(session, jobs.iter().map(|(id, _)| *id).collect()).await?;
+    for &(id, pass) in jobs {
+        if let Some(job) =
+            live.get(id).filter(|job| (job.row.owner, job.row.pass) == (Some(owner), pass))
+        {
+            job.row.release();
+        }
+    }
+    live.write(session).await.map(drop)
+}

@@ -1,0 +1,216 @@
+//! The one writer of [`Commit`]s: checkpoints, completions and `#[tx]` alike.
+//!
+//! Locks are taken in one order: live rows by id, then keys. Every write is fenced by the job's
+//! `pass`, so that of a former owner changes nothing.
+
+use std::collections::BTreeMap;
+
+use relino_core::commit::{Commit, Effects, Fate};
+use relino_core::id::JobId;
+use relino_core::json;
+use relino_core::record::{Children, Record};
+use relino_core::request::{Due, Enqueued};
+use relino_core::status::StepKind;
+use relino_core::time::NEVER;
+
+use super::enqueue::enqueue;
+use super::live::Live;
+use crate::db::{Query, Rows, Session};
+use crate::error::Result;
+
+/// What the owner learns from a commit that was not refused.
+#[derive(Debug, Default)]
+pub struct Receipt {
+    /// Whether someone has asked to cancel the job.
+    pub cancelled: bool,
+    /// What became of the commit's spawns.
+    pub spawned: Vec<Enqueued>,
+}
+
+/// The outcome of a batch of commits.
+pub struct Applied {
+    /// For each commit, its receipt, or `None` if it was refused.
+    pub receipts: Vec<Option<Receipt>>,
+    /// Whether any job may have become claimable.
+    pub has_new_work: bool,
+}
+
+/// Applies `commits`. If `is_repeat`, they may have been applied before.
+///
+/// A completion without effects is fenced by the move itself, and gets a receipt whether it was
+/// refused or not. An owner that must know gives it empty effects.
+pub async fn apply(
+    session: &mut Session<'_>,
+    commits: &[&Commit],
+    is_repeat: bool,
+) -> Result<Applied> {
+    let is_plain =
+        |commit: &Commit| commit.effects.is_none() && matches!(commit.fate, Fate::End(_));
+    let mut live = Live::default();
+    let mut ids = Vec::new();
+    for commit in commits.iter().filter(|commit| !is_plain(commit)) {
+        ids.push(commit.id);
+        if let Some(effects) = &commit.effects {
+            ids.extend(effects.cancels.iter().chain(&effects.wake));
+        }
+    }
+    live.lock(session, ids).await?;
+
+    let mut receipts = Vec::with_capacity(commits.len());
+    for commit in commits {
+        receipts.push(match &commit.fate {
+            Fate::End(end) if is_plain(commit) => {
+                live.end_if_owned(commit.id, commit.pass, end, commit.state.as_deref());
+                Some(Receipt::default())
+            }
+            _ => change_if_owned(&mut live, commit, session),
+        });
+    }
+
+    let mut accepted: Vec<_> = (commits.iter().zip(&mut receipts))
+        .filter_map(|(commit, receipt)| {
+            let (effects, receipt) = (commit.effects.as_deref()?, receipt.as_mut()?);
+            Some(Accepted { id: commit.id, pass: commit.pass, effects, receipt })
+        })
+        .collect();
+    let has_spawned = spawn(session, &mut accepted, is_repeat).await?;
+    write_records(session, &accepted).await?;
+    write_events(session, &accepted).await?;
+    let forgotten: Vec<_> =
+        accepted.iter().filter(|job| job.effects.forget).map(|job| job.id).collect();
+    forget(session, &forgotten).await?;
+    let cancels: Vec<_> =
+        accepted.iter().flat_map(|job| job.effects.cancels.iter().copied()).collect();
+    live.cancel(session, &cancels).await?;
+    for watcher in accepted.iter().filter_map(|job| job.effects.wake) {
+        live.wake(watcher);
+    }
+    let has_new_work = live.write(session).await? || has_spawned;
+    Ok(Applied { receipts, has_new_work })
+}
+
+fn change_if_owned<'a>(
+    live: &mut Live<'a>,
+    commit: &'a Commit,
+    session: &Session<'_>,
+) -> Option<Receipt> {
+    let now = live.now;
+    let job =
+        live.get(commit.id).filter(|job| job.row.pass == commit.pass && job.row.owner.is_some())?;
+    let receipt = Receipt { cancelled: job.row.cancelled, spawned: Vec::new() };
+    let records = commit.effects.iter().flat_map(|effects| &effects.records);
+    job.row.cleanup |= records.into_iter().any(Record::needs_cleanup);
+    if let Some(state) = &commit.state {
+        // An owner takes note of a loss before it writes any state.
+        (job.state, job.row.lost_by) = (Some(state.as_str()), None);
+    }
+    match &commit.fate {
+        Fate::Stay => {}
+        Fate::Release => job.row.release(),
+        Fate::Wait(status, wait) => {
+            let due = match wait.due {
+                Due::At(time) => time,
+                Due::After(delay) => (now + session.clock().span(delay)).min(NEVER),
+            };
+            job.row.park(*status, due, wait.wake_on, now);
+        }
+        Fate::End(end) => live.end_if_owned(commit.id, commit.pass, end, commit.state.as_deref()),
+    }
+    Some(receipt)
+}
+
+/// A commit that passed the fence and has effects.
+struct Accepted<'a> {
+    id: JobId,
+    pass: i64,
+    effects: &'a Effects,
+    receipt: &'a mut Receipt,
+}
+
+async fn spawn(
+    session: &mut Session<'_>,
+    accepted: &mut [Accepted<'_>],
+    is_repeat: bool,
+) -> Result<bool> {
+    let jobs: Vec<_> = accepted.iter().flat_map(|job| &job.effects.spawns).collect();
+    let mut enqueued = enqueue(session, &jobs, is_repeat).await?.into_iter();
+    for job in accepted {
+        job.receipt.spawned = enqueued.by_ref().take(job.effects.spawns.len()).collect();
+    }
+    Ok(!jobs.is_empty())
+}
+
+async fn write_records(session: &mut Session<'_>, accepted: &[Accepted<'_>]) -> Result<()> {
+    // A statement may not write one row twice, so the later of two versions wins here.
+    let mut latest = BTreeMap::new();
+    for job in accepted {
+        for record in &job.effects.records {
+            let children = (record.detail.kind == StepKind::Spawn).then(|| {
+                let spawned = job.receipt.spawned.iter();
+                json::own(
+                    &spawned.map(|child| (child.id, child.is_duplicate)).collect::<Children>(),
+                )
+            });
+            latest.insert((job.id, &record.path), (record, children));
+        }
+    }
+    let records: Vec<_> = (latest.iter())
+        .map(|((id, _), (record, children))| {
+            (*id, *record, children.as_deref().or(record.output.as_deref()))
+        })
+        .collect();
+    put_records(session, &records).await
+}
+
+/// Writes or overwrites records, each given with its job and its output.
+pub async fn put_records(
+    session: &mut Session<'_>,
+    records: &[(JobId, &Record, Option<&str>)],
+) -> Result<()> {
+    if records.is_empty() {
+        return Ok(());
+    }
+    let rows = Rows::of(records)
+        .id("job", |(id, ..)| *id)
+        .text("path", |(_, record, _)| &record.path)
+        .text("detail", |(_, record, _)| json::own(&record.detail))
+        .optional_text("output", |(.., output)| *output);
+    let upsert = format!(
+        "INSERT INTO {{record}} (job, path, detail, output)
+         SELECT r.job, r.path, r.detail, r.output FROM {{rows}} WHERE true {}",
+        session.dialect().or_replace("job, path", &["detail", "output"])
+    );
+    session.execute(&Query::new(upsert).rows(rows)).await.map(drop)
+}
+
+async fn write_events(session: &mut Session<'_>, accepted: &[Accepted<'_>]) -> Result<()> {
+    let events: Vec<_> = (accepted.iter())
+        .flat_map(|job| job.effects.events.iter().map(|event| (job.id, job.pass, event)))
+        .collect();
+    if events.is_empty() {
+        return Ok(());
+    }
+    let rows = Rows::of(&events)
+        .id("job", |(id, ..)| *id)
+        .id("id", |(.., event)| event.id)
+        .int("pass", |(_, pass, _)| *pass)
+        .text("failure", |(.., event)| &event.failure);
+    let insert = format!(
+        "INSERT INTO {{event}} (job, id, pass, failure)
+         SELECT r.job, r.id, r.pass, r.failure FROM {{rows}} WHERE true {}",
+        session.dialect().if_absent("event", "pass")
+    );
+    session.execute(&Query::new(insert).rows(rows)).await.map(drop)
+}
+
+/// Deletes the records, events and signals of jobs that leave no history.
+async fn forget(session: &mut Session<'_>, ids: &[JobId]) -> Result<()> {
+    if ids.is_empty() {
+        return Ok(());
+    }
+    for table in ["record", "event", "signal"] {
+        let delete = session.dialect().delete(table, &[("job", "id")], "true");
+        session.execute(&Query::new(delete).rows(Rows::ids(ids))).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,141 @@
+//! What others do to a live job: signal it, wake it, cancel it.
+
+use relino_core::id::JobId;
+use relino_core::status::Status;
+use relino_core::time::Millis;
+use uuid::Uuid;
+
+use super::live::Live;
+use super::query;
+use crate::db::{Query, Rows, Session};
+use crate::error::{Error, Result};
+
+/// A request to a job from outside.
+pub struct Message {
+    pub job: JobId,
+    pub kind: Kind,
+}
+
+pub enum Kind {
+    Signal(Signal),
+    /// Makes a waiting job look again at what it waits for.
+    Wake,
+    Cancel,
+}
+
+pub struct Signal {
+    /// Tells whether an earlier try has stored it.
+    pub id: Uuid,
+    pub name: String,
+    pub payload: String,
+}
+
+/// Delivers `messages`, and tells for each whether its job was still live.
+pub async fn deliver(
+    session: &mut Session<'_>,
+    messages: &[Message],
+    is_repeat: bool,
+) -> Result<Vec<Result<()>>> {
+    // On MySQL, locking a row that is gone would lock the gap where it was, and enqueues with it.
+    let ids: Vec<_> = messages.iter().map(|message| message.job).collect();
+    let found = query::find(session, &ids).await?;
+    let has_ended = |id: &JobId| found.get(id).is_some_and(|job| job.status.has_ended());
+    let mut live = Live::default();
+    live.lock(session, ids.iter().copied().filter(|id| !has_ended(id)).collect::<Vec<_>>()).await?;
+
+    let (mut results, mut signals, mut cancels) = (Vec::new(), Vec::new(), Vec::new());
+    for Message { job, kind } in messages {
+        let is_delivered = match kind {
+            Kind::Signal(signal) if is_repeat && is_stored(session, *job, signal).await? => true,
+            Kind::Signal(signal) => {
+                live.wake(*job).map(|number| signals.push((*job, number, signal))).is_some()
+            }
+            Kind::Wake => live.wake(*job).is_some(),
+            Kind::Cancel if found.get(job).is_some_and(|job| job.status == Status::Cancelled) => {
+                true
+            }
+            Kind::Cancel => live.get(*job).map(|_| cancels.push(*job)).is_some(),
+        };
+        results.push(match (is_delivered, found.contains_key(job)) {
+            (true, _) => Ok(()),
+            (false, true) => Err(Error::Ended(*job)),
+            (false, false) => Err(Error::NotFound(*job)),
+        });
+    }
+    live.cancel(session, &cancels).await?;
+    live.write(session).await?;
+
+    if !signals.is_empty() {
+        let rows = Rows::of(&signals)
+            .id("job", |(job, ..)| *job)
+            .int("number", |(_, number, _)| *number)
+            .id("id", |(.., signal)| signal.id)
+            .text("name", |(.., signal)| &signal.name)
+            .text("payload", |(.., signal)| &signal.payload);
+        let insert = "INSERT INTO {signal} (job, number, sent_at, id, name, payload)
+                      SELECT r.job, r.number, {now}, r.id, r.name, r.payload FROM {rows}";
+        session.execute(&Query::new(insert).rows(rows)).await?;
+    }
+    Ok(results)
+}
+
+async fn is_stored(session: &mut Session<'_>, job: JobId, signal: &Signal) -> Result<bool> {
+    let query =
+        Query::new("SELECT 1 FROM {signal} WHERE job = {of} AND name = {name} AND id = {id}");
+    let query =
+        query.bind("of", job).bind("name", signal.name.as_str()).bind("id", JobId::from(signal.id));
+    Ok(!session.fetch(&query, |_| Ok(())).await?.is_empty())
+}
+
+/// Asks for the first signal of a name that a job has not taken.
+pub struct Awaited {
+    pub job: JobId,
+    pub name: String,
+    /// The number of the last one that it took.
+    pub after: i64,
+}
+
+/// What a job finds when it looks for a signal.
+#[derive(Default)]
+pub struct Mail {
+    /// The job's wake counter, from before it looked.
+    pub wakes: i64,
+    pub first: Option<Received>,
+}
+
+pub struct Received {
+    pub number: i64,
+    pub sent_at: Millis,
+    pub payload: String,
+}
+
+/// Looks for each of `awaited`.
+pub async fn receive(session: &mut Session<'_>, awaited: &[Awaited]) -> Result<Vec<Mail>> {
+    let numbered: Vec<_> = awaited.iter().zip(0..).collect();
+    let rows = Rows::of(&numbered)
+        .id("id", |(awaited, _)| awaited.job)
+        .text("name", |(awaited, _)| &awaited.name)
+        .int("taken", |(awaited, _)| awaited.after)
+        .int("place", |(_, place)| *place);
+    // One statement, so that a signal which is not seen has not yet raised the counter either.
+    let first = |column| {
+        format!(
+            "(SELECT s.{column} FROM {{signal}} s WHERE s.job = r.id AND s.name = r.name AND s.number > r.taken
+              ORDER BY s.number LIMIT 1)"
+        )
+    };
+    let (number, sent_at, payload) = (first("number"), first("sent_at"), first("payload"));
+    let jobs = session.dialect().join("job", super::BY_ID);
+    let select = format!("SELECT r.place, t.wakes, {number}, {sent_at}, {payload} FROM {jobs}");
+    let mut mail: Vec<_> = awaited.iter().map(|_| Mail::default()).collect();
+    let read = |row: &mut crate::db::Row<'_>| {
+        let mail = &mut mail[row.get::<i64>()? as usize];
+        mail.wakes = row.get()?;
+        if let Some(number) = row.get()? {
+            mail.first = Some(Received { number, sent_at: row.get()?, payload: row.get()? });
+        }
+        Ok(())
+    };
+    session.fetch(&Query::new(select).rows(rows), read).await?;
+    Ok(mail)
+}

@@ -1,0 +1,201 @@
+//! The settings of a worker.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::time::Duration;
+
+use relino_core::name;
+
+use super::Worker;
+use crate::LONGEST;
+use crate::client::Relino;
+use crate::context::States;
+use crate::error::{Error, Result};
+
+/// The settings of a worker, which runs the jobs that this program declares.
+#[must_use = "a worker does nothing until `run` or `start` is awaited"]
+pub struct WorkerBuilder {
+    pub(super) relino: Relino,
+    pub(crate) settings: Settings,
+}
+
+#[derive(Clone)]
+pub(crate) struct Settings {
+    pub states: States,
+    pub concurrency: usize,
+    pub queues: HashMap<String, usize>,
+    pub only: Option<Vec<String>>,
+    pub only_queues: Option<Vec<String>>,
+    pub name: String,
+    heartbeat: Option<Duration>,
+    pub lease: Duration,
+    pub poll_interval: Duration,
+    pub shutdown_grace: Duration,
+    pub cancel_grace: Duration,
+    /// Whether missing state is found at the start, rather than by the job that needs it.
+    pub checks_state: bool,
+    pub starts_schedules: bool,
+    #[cfg(feature = "testing")]
+    pub probe: Option<crate::context::Probe>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            states: States::default(),
+            concurrency: 100,
+            queues: HashMap::new(),
+            only: None,
+            only_queues: None,
+            name: gethostname::gethostname().to_string_lossy().into_owned(),
+            heartbeat: None,
+            lease: Duration::from_secs(30),
+            poll_interval: Duration::from_millis(250),
+            shutdown_grace: Duration::from_secs(25),
+            cancel_grace: Duration::from_secs(25),
+            checks_state: true,
+            starts_schedules: true,
+            #[cfg(feature = "testing")]
+            probe: None,
+        }
+    }
+}
+
+impl Settings {
+    pub fn heartbeat(&self) -> Duration {
+        self.heartbeat.unwrap_or(self.lease / 6)
+    }
+
+    /// How many jobs of `queue` may run at once, if the worker runs that queue.
+    pub fn slots(&self, queue: &str) -> Option<usize> {
+        let is_chosen =
+            self.only_queues.as_ref().is_none_or(|only| only.iter().any(|name| name == queue));
+        Some(self.queues.get(queue).copied().unwrap_or(self.concurrency))
+            .filter(|slots| is_chosen && *slots > 0)
+    }
+
+    pub(super) fn check(&self) -> Result<(), String> {
+        name::check("worker name", &self.name)?;
+        self.queues
+            .keys()
+            .chain(self.only_queues.iter().flatten())
+            .try_for_each(|queue| name::check("queue", queue))?;
+        if self.concurrency == 0 && self.queues.values().all(|slots| *slots == 0) {
+            return Err("with a `concurrency` of 0 the worker would run nothing".to_owned());
+        }
+        if self.poll_interval.is_zero() || self.heartbeat() < Duration::from_millis(10) {
+            return Err("`heartbeat` must be at least 10 ms, `lease` at least 60 ms, and `poll_interval` above zero".to_owned());
+        }
+        if self.lease < self.heartbeat() * 3 {
+            let (lease, heartbeat) = (self.lease, self.heartbeat());
+            return Err(format!(
+                "a `lease` of {lease:?} is less than three times the `heartbeat` of {heartbeat:?}, so one \
+                 slow write would lose it; lengthen the lease or shorten the heartbeat"
+            ));
+        }
+        Ok(())
+    }
+}
+
+impl Relino {
+    /// Starts from the default settings of a worker.
+    pub fn worker(&self) -> WorkerBuilder {
+        WorkerBuilder { relino: self.clone(), settings: Settings::default() }
+    }
+}
+
+impl WorkerBuilder {
+    /// Gives handlers a value for their `#[state]` parameters. A `T`, an `Arc<T>` or a `Box<T>` all
+    /// serve a parameter `&T`, where `T` may be a `dyn Trait`.
+    pub fn state<S: Send + Sync + 'static>(mut self, state: S) -> Self {
+        self.settings.states.insert(state);
+        self
+    }
+
+    /// Sets how many jobs of each queue run at once on this node. The default is 100.
+    pub fn concurrency(mut self, slots: usize) -> Self {
+        self.settings.concurrency = slots;
+        self
+    }
+
+    /// Sets the concurrency of one queue. With 0, this node leaves the queue to others.
+    pub fn queue(mut self, name: impl Into<String>, slots: usize) -> Self {
+        self.settings.queues.insert(name.into(), slots);
+        self
+    }
+
+    /// Runs only the jobs with these names, and their schedules. The state of steps is then checked
+    /// when they are called, since nothing tells which steps a job uses.
+    pub fn only(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.settings.only = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Runs only these queues.
+    pub fn only_queues(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.settings.only_queues = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Sets the name by which failures know this node. It need not be unique. The default is the
+    /// host name.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.settings.name = name.into();
+        self
+    }
+
+    /// Sets how often the node renews its lease. The default is a sixth of the lease: 5 s.
+    pub fn heartbeat(mut self, interval: Duration) -> Self {
+        self.settings.heartbeat = Some(interval.min(LONGEST));
+        self
+    }
+
+    /// Sets how long the node may be silent before others take over its jobs. The default is 30 s.
+    pub fn lease(mut self, lease: Duration) -> Self {
+        self.settings.lease = lease.min(LONGEST);
+        self
+    }
+
+    /// Sets the longest that an idle node goes without looking for work. The default is 250 ms.
+    /// Jobs from this process, and on PostgreSQL from any, are noticed at once.
+    pub fn poll_interval(mut self, interval: Duration) -> Self {
+        self.settings.poll_interval = interval.min(LONGEST);
+        self
+    }
+
+    /// Sets how long running jobs have to finish at a shutdown. In its second half they start no
+    /// new step. The default is 25 s.
+    pub fn shutdown_grace(mut self, grace: Duration) -> Self {
+        self.settings.shutdown_grace = grace.min(LONGEST);
+        self
+    }
+
+    /// Sets how long the steps in flight of a cancelled job have to finish. The default is 25 s.
+    pub fn cancel_grace(mut self, grace: Duration) -> Self {
+        self.settings.cancel_grace = grace.min(LONGEST);
+        self
+    }
+
+    /// Starts the worker in the background.
+    ///
+    /// Missing state, two jobs with one name and a program without jobs are errors.
+    pub async fn start(self) -> Result<Worker> {
+        Box::pin(Worker::start(self.relino, self.settings)).await
+    }
+
+    /// Runs the worker until SIGINT or SIGTERM, then shuts it down. A second signal ends the grace.
+    pub async fn run(self) -> Result<()> {
+        let mut signals = super::signals::Signals::new()
+            .map_err(|error| Error::Invalid(format!("cannot listen for signals: {error}")))?;
+        let worker = self.start().await?;
+        signals.next().await;
+        worker.shutdown_unless(signals.next()).await;
+        Ok(())
+    }
+}
+
+impl fmt::Debug for WorkerBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WorkerBuilder").field("name", &self.settings.name).finish_non_exhaustive()
+    }
+}

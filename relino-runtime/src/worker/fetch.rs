@@ -1,0 +1,259 @@
+//! The loop that finds due jobs, claims them and starts them.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use relino_core::lane::{self, Cursor, Head, Lane};
+use relino_core::name::RESERVED;
+use relino_core::time::{self, Millis};
+use tokio::sync::watch;
+
+use super::queue::{Queue, Ready, STALE};
+use super::{Node, run};
+use crate::builtin;
+use crate::context::{Code, Lease};
+use crate::db::{Pause, Session};
+use crate::error::Result;
+use crate::registry::LINK_HINT;
+use crate::store::claim;
+
+/// The pause before the next survey after a claim. It doubles while there is nothing to do.
+const FIRST_POLL: Duration = Duration::from_millis(10);
+
+/// The most statements that one transaction spends on one queue.
+const MAX_LANES_PER_CLAIM: usize = 64;
+
+/// A queue, and the lanes that feed it.
+struct Source {
+    queue: Arc<Queue>,
+    heads: Vec<Head<(String, Code)>>,
+}
+
+struct Fetcher {
+    node: Arc<Node>,
+    sources: HashMap<String, Source>,
+    /// The names that have been reported as having no code here.
+    unknown: HashSet<String>,
+    hints: watch::Receiver<()>,
+    is_hinted: bool,
+    surveyed_at: Instant,
+    survey_took: Duration,
+    /// The database's time at the last survey.
+    surveyed_now: Millis,
+    poll: Duration,
+}
+
+/// Runs until the node stops, then gives back what it has not started.
+pub async fn fetch(node: Arc<Node>) {
+    let mut fetcher = Fetcher {
+        hints: node.store().announcer.wakeup.subscribe(),
+        node,
+        sources: HashMap::new(),
+        unknown: HashSet::new(),
+        is_hinted: true,
+        surveyed_at: Instant::now(),
+        survey_took: Duration::ZERO,
+        surveyed_now: 0,
+        poll: FIRST_POLL,
+    };
+    let (node, mut pause) = (fetcher.node.clone(), Pause::new());
+    while !node.stopping.is_cancelled() {
+        fetcher.give_back(STALE);
+        match fetcher.round().await {
+            Ok(()) => pause = Pause::new(),
+            Err(error) => drop(node.stopping.run_until_cancelled(pause.after(&error)).await),
+        }
+    }
+    fetcher.give_back(Duration::ZERO);
+}
+
+impl Fetcher {
+    async fn round(&mut self) -> Result<()> {
+        let node = self.node.clone();
+        let mut beats = node.beats.clone();
+        let lease = beats.borrow_and_update().lease.clone();
+        if !lease.is_held() {
+            self.give_back(Duration::ZERO);
+            node.stopping.run_until_cancelled(beats.changed()).await;
+            return Ok(());
+        }
+        if node.unsaved.is_full() {
+            node.stopping.run_until_cancelled(node.unsaved.has_room()).await;
+            return Ok(());
+        }
+
+        self.is_hinted |= self.hints.has_changed().unwrap_or(false);
+        self.hints.mark_unchanged();
+        if Instant::now() >= self.next_survey() {
+            self.survey().await?;
+        }
+        let now = self.now();
+        if self.sources.values().any(|source| source.is_due(now) && source.queue.room() > 0) {
+            self.claim(&lease, now).await
+        } else {
+            self.idle(now).await;
+            Ok(())
+        }
+    }
+
+    fn now(&self) -> Millis {
+        self.node.store().db.clock().now().max(self.surveyed_now)
+    }
+
+    fn has_backlog(&self, now: Millis) -> bool {
+        self.sources.values().any(|source| source.is_due(now))
+    }
+
+    /// A survey also resets the cursors, and so finds the jobs that were committed behind them.
+    fn next_survey(&self) -> Instant {
+        // However many hints come, surveys get only a share of the time.
+        let gap = self.survey_took * if self.has_backlog(self.now()) { 20 } else { 1 };
+        let gap = gap.min(self.node.settings.poll_interval.max(self.survey_took));
+        self.surveyed_at + if self.is_hinted { gap } else { gap.max(self.poll) }
+    }
+
+    async fn survey(&mut self) -> Result<()> {
+        let node = self.node.clone();
+        let mut link = node.store().db.read().await?;
+        let began = Instant::now();
+        let survey = claim::survey(&mut link.session()).await?;
+        self.survey_took = began.elapsed();
+        link.finish().await?;
+        (self.surveyed_at, self.surveyed_now, self.is_hinted) = (Instant::now(), survey.now, false);
+        self.poll = (self.poll * 2).min(node.settings.poll_interval);
+
+        self.sources.values_mut().for_each(|source| source.heads.clear());
+        for (lane, run_at) in survey.heads {
+            self.add_head(lane, run_at);
+        }
+        self.sources.retain(|_, source| !source.heads.is_empty() || !source.queue.is_idle());
+        Ok(())
+    }
+
+    /// Notes the front of a lane, unless this node does not run it.
+    fn add_head(&mut self, text: String, run_at: Millis) {
+        let (lane, settings) = (Lane::parse(&text), &self.node.settings);
+        let Some(code) = self.node.registry.code(lane.name) else {
+            let is_surprise = settings.only.is_none() && !lane.name.starts_with(RESERVED);
+            if is_surprise && self.unknown.insert(lane.name.to_owned()) {
+                tracing::warn!(job = ?lane.name, "jobs wait for a node that has their code; if this one should, {LINK_HINT}");
+            }
+            return;
+        };
+        let spec = code.entry.spec;
+        let (queue, priority) =
+            (lane.queue.unwrap_or(spec.queue), lane.priority.unwrap_or(spec.priority));
+        let slots = if queue == builtin::QUEUE {
+            Some(builtin::CONCURRENCY)
+        } else {
+            settings.slots(queue)
+        };
+        let Some(slots) = slots else { return };
+        let source = self.sources.entry(queue.to_owned());
+        let source = source
+            .or_insert_with(|| Source { queue: Arc::new(Queue::new(slots)), heads: Vec::new() });
+        source.heads.push(Head::new((text, code), priority, run_at));
+    }
+
+    /// Fills every queue that has room, in one transaction.
+    async fn claim(&mut self, lease: &Arc<Lease>, now: Millis) -> Result<()> {
+        let node = self.node.clone();
+        // After an error the cursors are past jobs that were never claimed.
+        let was_hinted = std::mem::replace(&mut self.is_hinted, true);
+        let mut link = node.store().db.write().await?;
+        let mut claims = Vec::new();
+        for source in self.sources.values_mut() {
+            claims
+                .push((source.queue.clone(), source.claim(&mut link.session(), lease, now).await?));
+        }
+        if let Err(error) = link.finish().await {
+            let jobs: Vec<_> = claims
+                .iter()
+                .flat_map(|(_, jobs)| jobs)
+                .map(|ready| (ready.job.id, ready.job.pass))
+                .collect();
+            disown(&node, lease, &jobs).await?;
+            return Err(error);
+        }
+        self.is_hinted = was_hinted;
+        for (queue, jobs) in claims.into_iter().filter(|(_, jobs)| !jobs.is_empty()) {
+            self.poll = FIRST_POLL.min(node.settings.poll_interval);
+            for job in queue.admit(jobs) {
+                node.tasks.spawn(run::fill_slot(node.clone(), queue.clone(), job));
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits until a survey or a claim may be worth making.
+    async fn idle(&mut self, now: Millis) {
+        let heads = self.sources.values().flat_map(|source| &source.heads);
+        let next_due = heads.map(|head| head.cursor.run_at).filter(|due| *due > now).min();
+        let mut pause = self.next_survey().saturating_duration_since(Instant::now());
+        pause = next_due.map_or(pause, |due| pause.min(time::between(now, due)));
+        if self.sources.values().any(|source| source.queue.has_waiting()) {
+            pause = pause.min(STALE / 2);
+        }
+        let has_backlog = self.has_backlog(now);
+        // A timer cannot wait for less than a millisecond, which would double a job's latency.
+        if self.is_hinted && !has_backlog && pause < Duration::from_millis(1) {
+            self.survey_took = Duration::ZERO;
+            return;
+        }
+        tokio::select! {
+            () = tokio::time::sleep(pause) => {}
+            _ = self.hints.changed(), if !self.is_hinted => self.is_hinted = true,
+            () = self.node.has_room.notified(), if has_backlog => {}
+            () = self.node.stopping.cancelled() => {}
+        }
+    }
+
+    fn give_back(&self, age: Duration) {
+        for ready in self.sources.values().flat_map(|source| source.queue.evict(age)) {
+            self.node.give_back(&ready.job);
+        }
+    }
+}
+
+impl Source {
+    fn is_due(&self, now: Millis) -> bool {
+        self.heads.iter().any(|head| head.cursor.run_at <= now)
+    }
+
+    async fn claim(
+        &mut self,
+        session: &mut Session<'_>,
+        lease: &Arc<Lease>,
+        now: Millis,
+    ) -> Result<Vec<Ready>> {
+        let (room, mut claimed) = (self.queue.room(), Vec::new());
+        for _ in 0..MAX_LANES_PER_CLAIM {
+            let left = room - claimed.len();
+            let Some((head, share)) = lane::choose(&mut self.heads, now, room).filter(|_| left > 0)
+            else {
+                break;
+            };
+            let ((lane, code), share) = (&head.lane, share.min(left));
+            let (jobs, code) =
+                (claim::claim(session, lease.node, lane, head.cursor, share).await?, *code);
+            match jobs.last().filter(|_| jobs.len() == share) {
+                Some(last) => head.cursor = Cursor { run_at: last.run_at, id: last.id },
+                None => head.exhaust(),
+            }
+            claimed.extend(jobs.into_iter().map(|job| Ready { job, code, lease: lease.clone() }));
+        }
+        Ok(claimed)
+    }
+}
+
+/// Nothing more may be claimed until this is stored, or it could take back a later claim.
+async fn disown(node: &Node, lease: &Lease, jobs: &[(relino_core::id::JobId, i64)]) -> Result<()> {
+    let db = &node.store().db;
+    let disown = |_| async {
+        let mut link = db.write().await?;
+        claim::disown(&mut link.session(), lease.node, jobs).await?;
+        link.finish().await
+    };
+    db.retry(None, disown).await
+}

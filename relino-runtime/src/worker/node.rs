@@ -1,0 +1,97 @@
+//! What the loops and slots of one worker share.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Instant;
+
+use relino_core::commit::{Commit, Fate};
+use relino_core::job::Claimed;
+use relino_core::spec::JobSpec;
+use tokio::sync::{Notify, Semaphore, watch};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::builder::Settings;
+use super::heartbeat::Beat;
+use super::queue::MAX_AHEAD;
+use crate::context::Host;
+use crate::registry::Registry;
+use crate::store::{Pending, Store};
+use crate::tally::Tally;
+
+pub struct Node {
+    pub host: Arc<Host>,
+    pub registry: Registry,
+    /// The jobs whose schedules this node keeps in being.
+    pub schedules: Vec<&'static JobSpec>,
+    pub settings: Settings,
+    pub beats: watch::Receiver<Beat>,
+    pub started: Instant,
+    /// One task for each slot that is in use.
+    pub tasks: TaskTracker,
+    /// Outcomes that are not yet stored. While there are too many, nothing is claimed.
+    pub unsaved: Arc<Tally>,
+    /// Tells the fetch loop that a queue is running low.
+    pub has_room: Notify,
+    /// The one place for a job that is suspected of killing nodes.
+    pub trial: Arc<Semaphore>,
+    pub stopping: CancellationToken,
+    pub out_of_grace: CancellationToken,
+    /// The same as `stopping`, without a lock.
+    is_stopping: AtomicBool,
+}
+
+impl Node {
+    pub fn new(
+        host: Host,
+        registry: Registry,
+        schedules: Vec<&'static JobSpec>,
+        settings: Settings,
+        beats: watch::Receiver<Beat>,
+    ) -> Self {
+        Self {
+            host: Arc::new(host),
+            registry,
+            schedules,
+            settings,
+            beats,
+            started: Instant::now(),
+            tasks: TaskTracker::new(),
+            unsaved: Tally::with_limit(2 * MAX_AHEAD),
+            has_room: Notify::new(),
+            trial: Arc::new(Semaphore::new(1)),
+            stopping: CancellationToken::new(),
+            out_of_grace: CancellationToken::new(),
+            is_stopping: AtomicBool::new(false),
+        }
+    }
+
+    pub fn store(&self) -> &Store {
+        self.host.relino.store()
+    }
+
+    pub fn stop(&self) {
+        self.is_stopping.store(true, Relaxed);
+        self.stopping.cancel();
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.is_stopping.load(Relaxed)
+    }
+
+    /// Stores the last commit of a pass. If it is refused, the job is another node's business.
+    pub async fn save(&self, commit: Commit) {
+        let _ =
+            self.store().commits.call(Pending { commit, _token: self.unsaved.token() }, None).await;
+    }
+
+    /// Like [`Node::save`], without waiting.
+    pub fn save_later(&self, commit: Commit) {
+        self.store().commits.send(Pending { commit, _token: self.unsaved.token() });
+    }
+
+    /// Gives back a job that has not started.
+    pub fn give_back(&self, job: &Claimed) {
+        self.save_later(Commit::new(job.id, job.pass, Fate::Release));
+    }
+}
