@@ -8,6 +8,7 @@ use relino_core::commit::Commit;
 use relino_core::conclude::Outcome;
 use relino_core::fault::{Cause, Fault};
 use relino_core::replay;
+use sqlx::SqlStr;
 
 use super::Context;
 use super::call::checkpoint;
@@ -55,7 +56,8 @@ pub async fn transact<'a, C: TxConnection>(
     };
     let mut busy = db.busy();
     let mut tx = loop {
-        match within(Some(DEADLINE), connection.begin_with(dialect.begin_for_handler())).await {
+        let begin = SqlStr::from_static(dialect.begin_for_handler());
+        match within(Some(DEADLINE), connection.begin_with(begin)).await {
             Ok(tx) => break tx,
             Err(error) => or_abandon(pass, busy.tolerate(error)).await,
         }
