@@ -5,3 +5,4 @@
 //! is for that database alone.
 
 mod support;
+mod workflows;
