@@ -51,7 +51,8 @@ async fn deploys_reshaped(ctx: &Context, #[state] probe: &Probe, #[state] code: 
         invoice(ctx, 1).await?;
         invoice(ctx, 2).await?;
     }
-    Ok(ctx.wait_for("go", None).await?.unwrap_or(()))
+    ctx.wait_for::<()>("go", None).await?;
+    Ok(())
 }
 
 #[tokio::test]
@@ -69,7 +70,8 @@ async fn deploys_retyped(ctx: &Context, #[state] probe: &Probe, #[state] code: &
     } else {
         let _ = ctx.step("total", async { anyhow::Ok(probe.note("total").to_string()) }).await;
     }
-    Ok(ctx.wait_for("go", None).await?.unwrap_or(()))
+    ctx.wait_for::<()>("go", None).await?;
+    Ok(())
 }
 
 #[tokio::test]
