@@ -1,6 +1,8 @@
 //! What the tests share: a namespace of their own, a quick worker, and ways to watch jobs.
 
 mod probe;
+pub mod process;
+pub mod proxy;
 
 use std::time::Duration;
 
