@@ -7,10 +7,10 @@ use std::time::{Instant, SystemTime};
 use relino::{Cause, job};
 
 use super::jobs::{first_attempt_on, nodes_held, nodes_quick, wait_for_go};
-use super::{causes, declared_lost, lock_if_sqlite, output, registered, run};
+use super::{beats_on, causes, declared_lost, lock_if_sqlite, output, registered, run};
 use crate::support::process::{Parent, Plan};
 use crate::support::proxy::Proxy;
-use crate::support::{Kind, LEASE, Site, setup};
+use crate::support::{Kind, LEASE, Site, eventually, setup};
 
 /// A way to the database that can be closed: a proxy for a server, the write lock for SQLite.
 struct Way<'a>(&'a Site, Option<Proxy>);
@@ -113,6 +113,9 @@ async fn a_node_backs_off_while_it_is_refused_and_then_works_again() {
     let proxy = Proxy::start(&site).await;
     let _a = Plan::new(&proxy.site, &["nodes_quick"]).spawn("a", &probe);
     run(&relino, nodes_quick("before".into())).await;
+    eventually(async || site.kind() != Kind::Postgres || proxy.count("LISTEN") == 1).await;
+    // It also needs time to have its answer.
+    beats_on(&site, "a").await;
 
     let began = Instant::now();
     proxy.refuse();
@@ -137,7 +140,6 @@ async fn a_node_replaces_connections_that_have_gone_silent() {
 
 mod postgres {
     use super::*;
-    use crate::support::eventually;
     use crate::support::proxy::Fate;
 
     #[tokio::test]
