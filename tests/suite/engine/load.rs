@@ -1,0 +1,84 @@
+//! Many producers and consumers at once lose no job and run none twice.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use futures_util::future::{join_all, try_join_all};
+use relino::job;
+
+use super::*;
+use crate::support::eventually;
+
+#[derive(Clone, Default)]
+struct Seen(Arc<Mutex<Vec<u32>>>);
+
+#[job]
+async fn engine_number(#[state] seen: &Seen, number: u32) -> anyhow::Result<()> {
+    seen.0.lock().unwrap().push(number);
+    Ok(())
+}
+
+/// Runs `consumers` nodes beside `produce`, and asserts that each of `numbers` is run once.
+async fn assert_drains(site: &Site, consumers: usize, numbers: Range<u32>, produce: impl Future) {
+    let seen = Seen::default();
+    let nodes = join_all((0..consumers).map(|_| async {
+        let node = worker(&site.connect().await, &Probe::default(), &["engine_number"]);
+        node.state(seen.clone()).start().await.unwrap()
+    }));
+    let nodes = nodes.await;
+    soon(produce).await;
+    eventually(async || seen.0.lock().unwrap().len() >= numbers.len()).await;
+    join_all(nodes.into_iter().map(Worker::shutdown)).await;
+
+    assert_eq!(count(site, "history", "engine_number").await, numbers.len() as i64);
+    let mut seen = seen.0.lock().unwrap();
+    seen.sort_unstable();
+    assert!(seen.iter().copied().eq(numbers));
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn concurrent_enqueues_and_a_bulk_enqueue_all_run_once() {
+    let (site, relino, _) = setup().await;
+    let singles = try_join_all((0..100).map(|number| relino.enqueue(engine_number(number))));
+    let bulk = relino.enqueue_many((100..10_100).map(engine_number));
+    assert_drains(&site, 2, 0..10_100, async { tokio::try_join!(singles, bulk).unwrap() }).await;
+}
+
+#[tokio::test]
+async fn polling_finds_a_job_that_nobody_announced() {
+    let (site, relino, probe) = setup().await;
+    let job = relino.enqueue(echo("unannounced").delay(HOUR)).await.unwrap();
+    let worker = start(&relino, &probe, &[ECHO]).await;
+    output(&relino.enqueue(echo("the worker is up")).await.unwrap()).await;
+    site.sql("UPDATE ns_job SET run_at = 0 WHERE lane = 'engine_echo'").await;
+    assert_eq!(output(&job).await, "unannounced");
+    worker.shutdown().await;
+}
+
+mod mysql {
+    use sqlx::{Connection, MySqlConnection};
+
+    use super::*;
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+    #[ignore = "needs a server"]
+    async fn eight_producers_and_eight_consumers_share_a_nearly_empty_table() {
+        let site = Site::new();
+        let produce = async |producer: u32| {
+            let relino = site.connect().await;
+            let mut connection = MySqlConnection::connect(&site.url).await.unwrap();
+            for first in (producer * 625..).step_by(25).take(25) {
+                let requests = (first..first + 25).map(|number| engine_number(number).key(number));
+                if producer.is_multiple_of(2) {
+                    try_join_all(requests.map(|request| relino.enqueue(request))).await.unwrap();
+                } else {
+                    // The server's default is REPEATABLE READ.
+                    let mut tx = connection.begin().await.unwrap();
+                    relino.enqueue_many_in(&mut tx, requests).await.unwrap();
+                    tx.commit().await.unwrap();
+                }
+            }
+        };
+        assert_drains(&site, 8, 0..5000, join_all((0..8).map(produce))).await;
+    }
+}
