@@ -111,7 +111,9 @@ async fn stale_statistics_do_not_make_a_claim_exceed_its_limit() {
     };
     let relino = site.builder().connect(url).await.unwrap();
     relino.enqueue(hold("started")).await.unwrap();
-    with_connection!(site, |db| drop(db.execute(site.prefixed(analyze)).await.unwrap()));
+    with_connection!(site, |connection| {
+        connection.execute(site.prefixed(analyze)).await.unwrap();
+    });
     relino.enqueue_many((0..1000).map(|_| hold("started"))).await.unwrap();
 
     let worker = worker(&relino, &probe, &[HOLD]).concurrency(1).shutdown_grace(Duration::ZERO);
