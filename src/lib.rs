@@ -8,14 +8,21 @@ pub use relino_core::id::JobId;
 pub use relino_core::job::Progress;
 pub use relino_core::record::StepInfo;
 pub use relino_core::request::Request;
+pub use relino_core::route::{Route, Shard};
+pub use relino_core::schedule::{Misfire, Schedule, Timing};
 pub use relino_core::status::{Status, StepKind, StepStatus};
 pub use relino_macros::{job, step};
+#[cfg(feature = "alerts")]
+pub use relino_runtime::alerts;
 #[cfg(feature = "testing")]
 pub use relino_runtime::testing;
 pub use relino_runtime::{
-    Builder, Child, Context, Database, Error, Handle, Join, Relino, Result, Step, Transaction,
-    Worker, WorkerBuilder,
+    Builder, Child, Context, Database, Error, Handle, Health, Join, Monitor, Relino, Result, Step,
+    Transaction, Worker, WorkerBuilder, admin, log_layer,
 };
+
+/// Durations as people write them, such as `"1h 30m"`.
+pub use relino_core::duration;
 
 /// What the code that `#[job]` and `#[step]` generate refers to. It may change in any release.
 #[doc(hidden)]
@@ -26,9 +33,10 @@ pub mod __private {
     pub use relino_core::backoff::Backoff;
     pub use relino_core::callback::{Callback, Ended};
     pub use relino_core::fault::Fault;
+    pub use relino_core::rate::Rate;
     pub use relino_core::request::{Draft, request};
+    pub use relino_core::route::Route;
     pub use relino_core::schedule::{Misfire, Schedule, Timing};
     pub use relino_core::spec::{JobSpec, StepSpec};
-    // `#[tx]` goes through `transact` (see its docs), and a step that has one sets `transactional`.
     pub use relino_runtime::glue::*;
 }

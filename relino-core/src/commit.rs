@@ -1,18 +1,21 @@
 //! The one value that every change to a claimed job takes, and its effect on the job's live row.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use uuid::Uuid;
 
 use crate::failure::Failure;
+use crate::gate::Entry;
 use crate::id::JobId;
 use crate::job::Options;
 use crate::json;
+use crate::lane::Lane;
 use crate::record::Record;
 use crate::request::{Due, NewJob};
 use crate::spec::JobSpec;
 use crate::status::Status;
-use crate::time::{self, Millis};
+use crate::time::{self, Millis, NEVER};
 
 /// Everything that one write of a job's owner changes. It lands whole, or not at all if the job's
 /// `pass` has moved on. Applying it twice does no harm.
@@ -70,22 +73,37 @@ pub struct End {
     pub output: Option<String>,
     /// How long history holds it. `None`: until someone deletes it. Zero: not at all.
     pub keep: Option<Millis>,
+    /// See [`shelf`].
+    pub shelf: i64,
+    /// The [`Failure::group`] of a failed job.
+    pub group: Option<String>,
 }
 
 impl End {
     /// An end with no output, of a job whose options ask for it to be kept for `keep`.
-    pub fn new(status: Status, options: &Options, keep: Duration) -> Self {
-        // A parent reads its child's result from history, so even `keep = "0s"` must leave a row.
-        let keep = time::span(keep).max(options.parent.is_some().into());
+    pub fn new(status: Status, lane: &str, options: &Options, keep: Duration) -> Self {
+        let keep = time::span(keep).max(options.needs_history().into());
         let keep = (status != Status::Failed).then_some(keep);
-        Self { status, started_at: None, output: None, keep }
+        let shelf = shelf(lane, status, keep);
+        Self { status, started_at: None, output: None, keep, shelf, group: None }
     }
 
-    /// The end of a job that is cancelled by a process which may not have its code.
-    pub fn cancelled(options: &Options) -> Self {
-        let keep = options.keep.map_or(JobSpec::DEFAULT.keep, |keep| time::between(0, keep));
-        Self::new(Status::Cancelled, options, keep)
+    /// The end of a job that is cancelled by a process which may not have its code. Its records and
+    /// signals are left to the pruning, so history must remember it.
+    pub fn cancelled(lane: &str, options: &Options) -> Self {
+        let keep = options.keep.map_or(JobSpec::DEFAULT.keep, |keep| time::between(0, keep.max(1)));
+        Self::new(Status::Cancelled, lane, options, keep)
     }
+}
+
+/// The number of the ended jobs that share a name, queue, status and `keep`. On a shelf, jobs expire
+/// in the order in which they ended, so one index serves both listing and pruning.
+///
+/// What a shelf holds is read from one of its rows, so the hash may differ between releases.
+pub fn shelf(lane: &str, status: Status, keep: Option<Millis>) -> i64 {
+    let (Lane { name, queue, .. }, mut hasher) = (Lane::parse(lane), DefaultHasher::new());
+    (name, queue, status, keep).hash(&mut hasher);
+    (hasher.finish() >> 1) as i64
 }
 
 /// What a commit writes beside the job's row.
@@ -101,6 +119,12 @@ pub struct Effects {
     pub cancels: Vec<JobId>,
     /// A job to wake.
     pub wake: Option<JobId>,
+    /// The gates to pass. If one refuses, the job is parked until that gate wakes it.
+    pub entry: Option<Entry>,
+    /// The head of a sequence, and the position that has now succeeded.
+    pub passed: Option<(String, i64)>,
+    /// The job's new lane.
+    pub lane: Option<String>,
     /// Whether the job leaves no history, and may have records, events or signals to delete.
     pub forget: bool,
 }
@@ -163,6 +187,8 @@ pub struct Row {
     pub cancelled: bool,
     /// Whether it has children or steps to undo, so that only a node with its code can cancel it.
     pub cleanup: bool,
+    /// The gate whose permit it holds. It keeps that through a crash, until it waits or ends.
+    pub permit: Option<String>,
     /// Its last owner, if that node was lost and no later owner has taken note.
     pub lost_by: Option<String>,
 }
@@ -179,6 +205,11 @@ impl Row {
         self.release();
         (self.status, self.run_at, self.wake_on) = (status, due.max(now), wake_on);
         self.hasten(now);
+    }
+
+    /// Whether only a gate will make it due.
+    pub fn is_in_line(&self) -> bool {
+        self.status == Status::Blocked && self.run_at == NEVER
     }
 
     /// Raises the wake counter.
@@ -217,6 +248,7 @@ mod tests {
             wake_on: None,
             cancelled: false,
             cleanup: false,
+            permit: None,
             lost_by: None,
         }
     }

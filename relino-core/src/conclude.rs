@@ -7,11 +7,11 @@ use crate::commit::{Commit, End, Fate, Wait};
 use crate::failure::{Decision, Failure};
 use crate::fault::{Advice, Cause, Fault};
 use crate::job::{Claimed, Ending, Losses, Options, State};
-use crate::json;
 use crate::request::Due;
 use crate::spec::JobSpec;
 use crate::status::Status;
 use crate::time::{self, Millis};
+use crate::{json, replay};
 
 /// How a pass came to its end.
 #[derive(Debug)]
@@ -22,6 +22,8 @@ pub enum Outcome {
     Failed(Fault),
     /// Everything in the handler waits.
     Suspended(Wait),
+    /// The job's `rate` tells it to come back at this time.
+    Limited(Millis),
     /// The job was cancelled.
     Cancelled,
     /// The node could not go on. No attempt is used.
@@ -48,13 +50,17 @@ pub struct Facts<'a> {
     pub has_records: bool,
     /// Whether it may have children or steps to undo.
     pub has_cleanup: bool,
+    /// An `at_most_once` step that has started, and has no recorded end.
+    pub doubt: Option<&'a str>,
+    /// Whether it may hold a permit.
+    pub has_permit: bool,
 }
 
 impl Facts<'_> {
     /// The commit that ends the pass. Updates `state` to match.
     pub fn conclude(&self, state: &mut State, outcome: Outcome) -> Commit {
         state.running.clear();
-        if !matches!(outcome, Outcome::GivenBack) {
+        if !matches!(outcome, Outcome::GivenBack | Outcome::Limited(_)) {
             state.losses = Losses::default();
         }
         state.losses.on_trial = false;
@@ -70,6 +76,10 @@ impl Facts<'_> {
                 state.started_at.get_or_insert(self.started_at);
                 state.spent += (self.now - self.started_at).max(0);
                 self.park(state, Status::Waiting, wait)
+            }
+            Outcome::Limited(due) => {
+                state.rate_due = Some(due);
+                self.park(state, Status::Blocked, Wait::until(Due::At(due)))
             }
             Outcome::Cancelled => self.unwind(state, Ending::Cancelled),
             Outcome::GivenBack => self.commit(state, Fate::Release),
@@ -181,6 +191,12 @@ impl Facts<'_> {
     }
 
     fn give_up(&self, state: &mut State, failure: &Failure) -> Commit {
+        // No later pass will come upon the step, and find that it is in doubt.
+        if let Some(path) = self.doubt.filter(|_| failure.cause() != Cause::InDoubt) {
+            let doubt = Failure { fault: replay::doubt(path), ..failure.clone() };
+            state.last_error = Some(Box::new(doubt));
+            return self.end(state, Status::Failed, None);
+        }
         // A job in doubt may yet go on, so nothing is undone until an operator has settled it.
         if failure.undo || failure.cause() == Cause::InDoubt {
             return self.end(state, Status::Failed, None);
@@ -217,11 +233,23 @@ impl Facts<'_> {
     fn end(&self, state: &State, status: Status, output: Option<String>) -> Commit {
         let keep = self.spec.retention(self.options.key.as_deref());
         let started_at = Some(state.started_at.unwrap_or(self.started_at));
-        let end = End { started_at, output, ..End::new(status, self.options, keep) };
+        let failure = state.last_error.as_ref().filter(|_| status == Status::Failed);
+        let end = End {
+            started_at,
+            output,
+            group: failure.map(|failure| failure.group()),
+            ..End::new(status, &self.job.lane, self.options, keep)
+        };
         let forget = end.keep == Some(0) && self.has_records;
+        let position = self.options.position.as_ref().filter(|_| status == Status::Succeeded);
+        let passed = position.and_then(|position| Some((position.head(), position.number?)));
+        let wake = self.options.watcher();
+
         let mut commit = self.commit(state, Fate::End(end));
-        if forget || self.options.watcher().is_some() {
-            (commit.effects().forget, commit.effects().wake) = (forget, self.options.watcher());
+        // Only a commit with effects locks the row, and so finds the permit to give up.
+        if forget || wake.is_some() || passed.is_some() || self.has_permit {
+            let effects = commit.effects();
+            (effects.forget, effects.wake, effects.passed) = (forget, wake, passed);
         }
         commit
     }
@@ -248,6 +276,8 @@ mod tests {
     /// Feeds a job seeded outcomes until it ends. Gives its status and how many attempts failed.
     fn live(seed: u64, retries: u32, has_cleanup: bool) -> (Status, u32) {
         let job = Claimed {
+            lane: "job".into(),
+            permit: None,
             id: JobId::MIN,
             pass: 1,
             run_at: 0,
@@ -269,6 +299,8 @@ mod tests {
             now: 1,
             has_records: has_cleanup,
             has_cleanup,
+            has_permit: false,
+            doubt: None,
         };
         let mut random = fastrand::Rng::with_seed(seed);
         let (mut state, mut failed) = (State::default(), 0);

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::fault::{Advice, Cause, Fault};
 use crate::json::is_default;
+use crate::record;
 use crate::time::{self, Millis};
 
 /// One failed attempt of a job, or one failed try of a step.
@@ -83,6 +84,36 @@ impl Failure {
         self.failed_ticks
     }
 
+    /// The message with each word that holds a digit replaced by `#`, cut to 200 bytes. Failures that
+    /// differ only in ids and amounts have the same pattern.
+    pub fn pattern(&self) -> String {
+        let (message, mut pattern) = (self.to_string(), String::new());
+        // Short numbers after these words tell failures apart.
+        let mut is_code = false;
+        for piece in message.split_inclusive(|c: char| !c.is_alphanumeric() && c != '-') {
+            let word = piece.trim_end_matches(|c: char| !c.is_alphanumeric() && c != '-');
+            let varies =
+                word.contains(|c: char| c.is_ascii_digit()) && !(is_code && word.len() <= 3);
+            pattern.push_str(if varies { "#" } else { word });
+            pattern
+                .extend(piece[word.len()..].chars().map(|c| if c.is_control() { ' ' } else { c }));
+            if !word.is_empty() {
+                let codes = ["http", "status", "code", "error"];
+                is_code = codes.iter().any(|code| word.eq_ignore_ascii_case(code));
+            }
+        }
+        pattern.truncate(pattern.floor_char_boundary(200));
+        pattern
+    }
+
+    /// The step without its keys, a tab, and the pattern. Failed jobs are grouped by this.
+    #[doc(hidden)]
+    pub fn group(&self) -> String {
+        let step = record::without_keys(self.step().unwrap_or_default());
+        let step = if step.starts_with("child ") { "join" } else { &step };
+        format!("{}\t{}", &step[..step.floor_char_boundary(500)], self.pattern())
+    }
+
     /// The fault that the failed job's parent is given. A child that has failed stays so, and a
     /// parent that passes its error on would only be given it again.
     #[doc(hidden)]
@@ -110,4 +141,19 @@ pub enum Decision {
     GiveUp,
     /// Do what would happen with no `on_error`.
     Default,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_group_leaves_out_what_differs_from_job_to_job() {
+        let group = |step, message| {
+            let fault = Fault::new(Cause::Error, message).in_step(step);
+            Failure { fault, ..Failure::default() }.group()
+        };
+        assert_eq!(group("pay[7]/call", "order ord-17: 3.50 due\0"), "pay/call\torder #: #.# due ");
+        assert_eq!(group("get", "HTTP 503 for user 503"), "get\tHTTP 503 for user #");
+    }
 }

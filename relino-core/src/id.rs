@@ -16,6 +16,10 @@ impl JobId {
     #[doc(hidden)]
     pub const MIN: Self = Self(Uuid::nil());
 
+    /// Sorts after every real id.
+    #[doc(hidden)]
+    pub const MAX: Self = Self(Uuid::max());
+
     /// A new id, greater than every other that this process has made.
     #[doc(hidden)]
     pub fn generate() -> Self {

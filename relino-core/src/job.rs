@@ -1,6 +1,7 @@
 //! A stored job: what its request fixed, and what its passes carry from one to the next.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -9,8 +10,11 @@ use serde_json::value::RawValue;
 use crate::backoff::Backoff;
 use crate::failure::Failure;
 use crate::fault::Fault;
+use crate::gate::Position;
 use crate::id::JobId;
 use crate::json::{self, is_default};
+use crate::log::Log;
+use crate::route::Shard;
 use crate::time::Millis;
 
 /// What a request stores beside its arguments. A plain job stores none of it.
@@ -44,12 +48,29 @@ pub struct Options {
     /// How many runs of its schedule had failed in a row when it was started.
     #[serde(skip_serializing_if = "is_default")]
     pub failed_ticks: u32,
+    /// Its place in a sequence.
+    #[serde(skip_serializing_if = "is_default")]
+    pub position: Option<Box<Position>>,
+    /// The part of its parent's work that it does.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shard: Option<Shard>,
+    /// The trace that it was enqueued in, as W3C headers.
+    #[serde(skip_serializing_if = "is_default")]
+    pub trace: BTreeMap<String, String>,
 }
 
 impl Options {
     /// The JSON that is stored, if there is anything to store.
     pub fn encode(&self) -> Option<String> {
         (!is_default(self)).then(|| json::own(self))
+    }
+
+    /// Whether other rows, or other jobs, need the job's row in history until it is pruned.
+    pub fn needs_history(&self) -> bool {
+        self.parent.is_some()
+            || self.position.is_some()
+            || self.key.is_some()
+            || !self.tags.is_empty()
     }
 
     /// The job to wake when this one ends.
@@ -95,13 +116,23 @@ pub struct State {
     /// The steps in flight and their start times, when the state was last saved.
     #[serde(skip_serializing_if = "is_default")]
     pub running: Vec<(String, Millis)>,
+    /// When its `rate` told it to come back.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rate_due: Option<Millis>,
+    /// Whether its work is done by parts, whatever its code now says.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_split: bool,
+    /// Its latest `tracing` events.
+    #[serde(skip_serializing_if = "is_default")]
+    pub log: Log,
 }
 
 impl State {
     /// Whether nothing has happened to the job that a later pass or an operator must know.
     pub fn is_empty(&self) -> bool {
         let has_history = self.last_error.is_some() || self.scheduled_at.is_some();
-        !has_history && self.attributes.is_empty() && self.progress.is_none()
+        let has_reports = self.progress.is_some() || !self.log.lines.is_empty();
+        !has_history && !has_reports && self.attributes.is_empty()
     }
 
     /// The present attempt, from 1.
@@ -175,6 +206,8 @@ impl Losses {
 pub struct Claimed {
     /// Its id.
     pub id: JobId,
+    /// Its lane, as stored.
+    pub lane: Arc<str>,
     /// The fence: every write for this claim names it, and is refused once it has moved on.
     pub pass: i64,
     /// When it became due. The database's clock is known to have reached this.
@@ -185,6 +218,8 @@ pub struct Claimed {
     pub cancelled: bool,
     /// Whether it has children or steps to undo.
     pub cleanup: bool,
+    /// The gate whose permit it holds.
+    pub permit: Option<String>,
     /// Its last owner, if that node was lost.
     pub lost_by: Option<String>,
     /// Its arguments.

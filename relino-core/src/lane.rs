@@ -1,7 +1,8 @@
-//! Lanes: the jobs that share a name, queue and priority, and how a node shares slots among them.
+//! Lanes: the jobs that share a name, queue, priority and node, and how a node shares slots among
+//! them.
 //!
-//! A lane is stored as the job's name, followed by the request's own queue and priority, if it has
-//! any, after tabs. So finding work needs one index and no table of lanes.
+//! A lane is stored as the job's name, followed after tabs by the request's own queue and priority
+//! and the node that it was routed to, if any. So finding work needs one index and no table of lanes.
 
 use std::cmp::Reverse;
 
@@ -12,7 +13,7 @@ use crate::time::{Millis, NEVER};
 const MAX_SHARES: usize = 8;
 
 /// The parts of a stored lane.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Lane<'a> {
     /// The job's name.
     pub name: &'a str,
@@ -20,6 +21,8 @@ pub struct Lane<'a> {
     pub queue: Option<&'a str>,
     /// The priority, if the request overrode the job's.
     pub priority: Option<i16>,
+    /// The node that alone may claim it, while that node lives.
+    pub node: Option<i64>,
 }
 
 impl<'a> Lane<'a> {
@@ -30,17 +33,16 @@ impl<'a> Lane<'a> {
             name: parts.next().unwrap_or_default(),
             queue: parts.next().filter(|queue| !queue.is_empty()),
             priority: parts.next().and_then(|priority| priority.parse().ok()),
+            node: parts.next().and_then(|node| node.parse().ok()),
         }
     }
 
     /// The text that is stored.
     pub fn encode(&self) -> String {
-        let queue = self.queue.unwrap_or_default();
-        match (self.queue, self.priority) {
-            (None, None) => self.name.to_owned(),
-            (_, None) => format!("{}\t{queue}", self.name),
-            (_, Some(priority)) => format!("{}\t{queue}\t{priority}", self.name),
-        }
+        let number = |number: Option<i64>| number.map(|n| n.to_string()).unwrap_or_default();
+        let (priority, node) = (number(self.priority.map(i64::from)), number(self.node));
+        let parts = [self.name, self.queue.unwrap_or_default(), &priority, &node];
+        parts.join("\t").trim_end_matches('\t').to_owned()
     }
 }
 
@@ -95,8 +97,10 @@ mod tests {
     fn a_lane_reads_back_as_it_was_written() {
         for queue in [None, Some("mail"), Some("7")] {
             for priority in [None, Some(i16::MIN), Some(0)] {
-                let lane = Lane { name: "send é", queue, priority };
-                assert_eq!(Lane::parse(&lane.encode()), lane);
+                for node in [None, Some(i64::MAX)] {
+                    let lane = Lane { name: "send é", queue, priority, node };
+                    assert_eq!(Lane::parse(&lane.encode()), lane);
+                }
             }
         }
     }

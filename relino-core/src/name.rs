@@ -8,6 +8,9 @@ pub const MAX_BYTES: usize = 255;
 /// Starts the name of each built-in job.
 pub const RESERVED: &str = "relino:";
 
+/// The name of the built-in job that a schedule is, and under which schedules' names are keys.
+pub const SCHEDULE: &str = "relino:schedule";
+
 /// Checks a key, which may hold any text. `what` is the word for it in the message.
 pub fn check_key(what: &str, key: &str) -> Result<(), String> {
     match key.len() {
@@ -45,4 +48,15 @@ pub fn escape<'a>(text: &'a str, special: &[char]) -> Cow<'a, str> {
         }
     }
     Cow::Owned(escaped)
+}
+
+/// The text that [`escape`] made `escaped` of.
+pub fn unescape(escaped: &str) -> String {
+    let mut pieces = escaped.split('%');
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |mut text, piece| {
+        let (code, rest) = piece.split_at_checked(2).unwrap_or(("", piece));
+        text.extend(u8::from_str_radix(code, 16).map(char::from));
+        text + rest
+    })
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::fault::{Fault, StepError};
 use crate::id::JobId;
+use crate::job::State;
 use crate::json::is_default;
 use crate::name;
 use crate::status::{StepKind, StepStatus};
@@ -31,6 +32,11 @@ pub fn path(parent: &str, name: &str, key: Option<&str>) -> String {
         path.extend(["[", &name::escape(key, SEPARATORS), "]"]);
     }
     path
+}
+
+/// A path with the key of each call left out.
+pub fn without_keys(path: &str) -> String {
+    path.split('/').filter_map(|call| call.split('[').next()).collect::<Vec<_>>().join("/")
 }
 
 /// The path under which the undo of the step at `path` is recorded.
@@ -87,6 +93,9 @@ pub struct Detail {
     /// Whether a try may have taken effect unseen, and none has succeeded since.
     #[serde(skip_serializing_if = "is_default")]
     pub unknown_end: bool,
+    /// Whether the step may not run again unless its end is known.
+    #[serde(skip_serializing_if = "is_default")]
+    pub at_most_once: bool,
     /// The name of the step, if it has an undo step.
     #[serde(skip_serializing_if = "is_default")]
     pub undo: Option<String>,
@@ -99,6 +108,14 @@ impl Record {
     /// Whether the job must do something about this record if it fails or is cancelled.
     pub fn needs_cleanup(&self) -> bool {
         self.detail.undo.is_some() || self.detail.kind == StepKind::Spawn
+    }
+
+    /// If it is that of a spawn, the children that did not exist before.
+    pub fn own_children(&self) -> Vec<JobId> {
+        let is_spawn = self.detail.kind == StepKind::Spawn;
+        let children = is_spawn.then(|| self.decode::<Children>().unwrap_or_default());
+        let own = children.into_iter().flatten().filter(|(_, is_duplicate)| !is_duplicate);
+        own.map(|(id, _)| id).collect()
     }
 
     /// The recorded output.
@@ -126,13 +143,31 @@ pub type Children = Vec<(JobId, bool)>;
 #[derive(Clone, Debug)]
 pub struct StepInfo(Record);
 
-impl From<Record> for StepInfo {
-    fn from(record: Record) -> Self {
-        Self(record)
-    }
-}
-
 impl StepInfo {
+    /// A job's records and its steps in flight, in the order in which they last changed.
+    #[doc(hidden)]
+    pub fn list(mut records: Vec<Record>, state: &State) -> Vec<Self> {
+        for (path, started_at) in state.running.iter().cloned() {
+            let (status, attempt) = (StepStatus::Running, state.attempt());
+            let detail =
+                Detail { status, attempt, started_at, order: u32::MAX, ..Detail::default() };
+            match records.iter_mut().find(|record| record.path == path) {
+                None => records.push(Record { path, output: None, detail }),
+                Some(earlier) if earlier.detail.started_at < started_at => {
+                    earlier.detail = Detail { tries: earlier.detail.tries, ..detail };
+                }
+                Some(_) => {}
+            }
+        }
+        records.sort_by_key(|record| record.detail.order);
+        records.into_iter().map(Self).collect()
+    }
+
+    /// Its name as it was given, without its key and the steps around it.
+    pub fn own_name(&self) -> String {
+        name::unescape(without_keys(&self.0.path).rsplit('/').next().unwrap_or_default())
+    }
+
     /// Its name, with its key and the steps around it, as in `notify[42]` or `outer/inner`.
     pub fn name(&self) -> &str {
         &self.0.path
@@ -166,6 +201,17 @@ impl StepInfo {
     /// When its latest try began.
     pub fn started_at(&self) -> SystemTime {
         time::to_system(self.0.detail.started_at)
+    }
+
+    /// The job's attempt in which it last changed.
+    pub fn attempt(&self) -> u32 {
+        self.0.detail.attempt
+    }
+
+    /// When its sleep, wait or backoff ends, if it is in one that has an end.
+    pub fn due_at(&self) -> Option<SystemTime> {
+        let waits = matches!(self.status(), StepStatus::Waiting | StepStatus::Retrying);
+        self.0.detail.due.filter(|_| waits).and_then(time::unless_never)
     }
 
     /// When its latest try ended.

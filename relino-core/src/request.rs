@@ -1,6 +1,7 @@
 //! A job that has not been enqueued yet.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::marker::PhantomData;
 use std::time::{Duration, SystemTime};
@@ -8,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use serde::Serialize;
 
 use crate::backoff::Backoff;
+use crate::gate::Position;
 use crate::id::JobId;
 use crate::job::Options;
 use crate::lane::Lane;
@@ -38,15 +40,44 @@ impl Due {
 #[must_use = "a request does nothing until it is enqueued or spawned"]
 pub struct Request<T> {
     spec: &'static JobSpec,
+    /// The job's name, if there is no code for it here and `spec` only stands in.
+    name: Option<String>,
     args: Result<String, String>,
     due: Due,
+    is_debounced: bool,
     queue: Option<String>,
     priority: Option<i16>,
     options: Options,
     output: PhantomData<fn() -> T>,
 }
 
+impl Request<serde_json::Value> {
+    /// A request for a job whose code is not in this program. `args` is a JSON object, keyed by
+    /// parameter name. The job's `version`, `keep` and `key_ttl` are those that a live node has
+    /// published, but only its own constructor can work out a `key` from the arguments.
+    pub fn named(name: impl Into<String>, args: &str) -> Self {
+        static UNKNOWN: JobSpec = JobSpec::DEFAULT;
+        let name = name.into().trim().to_owned();
+        let args = name::check("job name", &name).and_then(|()| json::object(args));
+        Self { name: Some(name), ..Self::new(&UNKNOWN, args) }
+    }
+}
+
 impl<T> Request<T> {
+    fn new(spec: &'static JobSpec, args: Result<String, String>) -> Self {
+        Self {
+            spec,
+            name: None,
+            args,
+            due: Due::NOW,
+            is_debounced: false,
+            queue: None,
+            priority: None,
+            options: Options::default(),
+            output: PhantomData,
+        }
+    }
+
     /// Sets the idempotency key. While a job of this name has the key, enqueueing gives that job.
     pub fn key(mut self, key: impl fmt::Display) -> Self {
         self.options.key = Some(key.to_string());
@@ -95,58 +126,112 @@ impl<T> Request<T> {
         self
     }
 
-    /// Forgets the output's type, so that requests for different jobs fit in one list.
-    pub fn untyped(self) -> Request<serde_json::Value> {
-        self.cast()
+    /// Starts the job once no request with its key has come for `quiet`, with the arguments of the
+    /// last one. Without a key, all requests for the job count as having the same.
+    ///
+    /// A request that comes after the job has started makes a new job, which may run beside it.
+    pub fn debounce(mut self, quiet: Duration) -> Self {
+        self.is_debounced = true;
+        self.delay(quiet)
     }
 
-    fn cast<U>(self) -> Request<U> {
-        let Self { spec, args, due, queue, priority, options, output: _ } = self;
-        Request { spec, args, due, queue, priority, options, output: PhantomData }
+    /// Puts the job last in the sequence `name`. It starts once every job before it has succeeded
+    /// or been skipped.
+    pub fn sequence(mut self, name: impl fmt::Display) -> Self {
+        self.options.position = Some(Position { sequence: name.to_string(), number: None }.into());
+        self
+    }
+
+    /// Gives the job a position in the sequence `name`. Positions count from 1, and may be enqueued
+    /// in any order. One that has been given before is a duplicate.
+    pub fn sequence_at(mut self, name: impl fmt::Display, position: u64) -> Self {
+        let number = Some(i64::try_from(position).unwrap_or(i64::MAX));
+        self.options.position = Some(Position { sequence: name.to_string(), number }.into());
+        self
+    }
+
+    /// Notes the trace that the request is made in.
+    #[doc(hidden)]
+    pub fn trace(mut self, headers: BTreeMap<String, String>) -> Self {
+        self.options.trace = headers;
+        self
+    }
+
+    /// Forgets the output's type, so that requests for different jobs fit in one list.
+    pub fn untyped(self) -> Request<serde_json::Value> {
+        let Self { spec, name, args, due, is_debounced, queue, priority, options, output: _ } =
+            self;
+        Request {
+            spec,
+            name,
+            args,
+            due,
+            is_debounced,
+            queue,
+            priority,
+            options,
+            output: PhantomData,
+        }
     }
 
     /// The name of the job.
-    pub fn name(&self) -> &'static str {
-        self.spec.name
+    pub fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or(self.spec.name)
     }
 
     /// Checks the request against every limit, and gives it an id.
     #[doc(hidden)]
     pub fn prepare(self, payload_limit: usize) -> Result<NewJob, String> {
-        let name = self.spec.name;
-        self.check(payload_limit).map_err(|reason| format!("job `{name}`: {reason}"))
+        if let Err(reason) = self.check(payload_limit) {
+            let name = &self.name()[..self.name().floor_char_boundary(name::MAX_BYTES)];
+            return Err(format!("job `{}`: {reason}", name.escape_debug()));
+        }
+        let Self { spec, name, args, due, is_debounced, queue, priority, mut options, .. } = self;
+        if is_debounced {
+            options.key.get_or_insert_with(|| "debounce".to_owned());
+        }
+        let mut job = NewJob { due, is_debounced, ..NewJob::new(spec, args?, options) };
+        if name.is_some() || queue.is_some() || priority.is_some() {
+            job.lacks_spec = name.is_some();
+            let name = name.as_deref().unwrap_or(spec.name);
+            job.lane = Lane { name, queue: queue.as_deref(), priority, node: None }.encode().into();
+        }
+        Ok(job)
     }
 
-    fn check(self, payload_limit: usize) -> Result<NewJob, String> {
-        let Self { spec, args, due, queue, priority, options, output: _ } = self;
-        let args = args?;
-        json::check_size("arguments", &args, payload_limit)?;
+    fn check(&self, payload_limit: usize) -> Result<(), String> {
+        let options = &self.options;
+        json::check_size("arguments", self.args.as_ref()?, payload_limit)?;
         options.key.iter().try_for_each(|key| name::check_key("key", key))?;
-        queue.iter().try_for_each(|queue| name::check("queue", queue))?;
+        self.queue.iter().try_for_each(|queue| name::check("queue", queue))?;
         options.tags.iter().try_for_each(|tag| name::check("tag", tag))?;
         if options.tags.len() > MAX_TAGS {
             return Err(format!("it has more tags than the limit of {MAX_TAGS}"));
         }
-        let mut job = NewJob::new(spec, args, options);
-        job.due = due;
-        if queue.is_some() || priority.is_some() {
-            job.lane = Lane { name: spec.name, queue: queue.as_deref(), priority }.encode().into();
+        let Some(position) = &options.position else { return Ok(()) };
+        name::check("sequence", &position.sequence)?;
+        match position.number {
+            Some(0 | i64::MAX) => Err(format!("positions count from 1 to {}", i64::MAX - 1)),
+            _ if self.is_debounced => {
+                Err("`debounce` merges jobs that a sequence keeps apart; use one of them"
+                    .to_owned())
+            }
+            _ => Ok(()),
         }
-        Ok(job)
     }
 }
 
 impl<T> Clone for Request<T> {
     fn clone(&self) -> Self {
         let (args, queue, options) = (self.args.clone(), self.queue.clone(), self.options.clone());
-        Self { args, queue, options, ..*self }
+        Self { name: self.name.clone(), args, queue, options, ..*self }
     }
 }
 
 impl<T> fmt::Debug for Request<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut debug = f.debug_struct("Request");
-        debug.field("name", &self.spec.name).field("due", &self.due).finish_non_exhaustive()
+        debug.field("name", &self.name()).field("due", &self.due).finish_non_exhaustive()
     }
 }
 
@@ -185,16 +270,7 @@ impl Draft {
             args.push(b'}');
             String::from_utf8(args).map_err(|error| error.to_string())
         });
-        let (spec, options) = (self.spec, Options::default());
-        Request {
-            spec,
-            args,
-            due: Due::NOW,
-            queue: None,
-            priority: None,
-            options,
-            output: PhantomData,
-        }
+        Request::new(self.spec, args)
     }
 }
 
@@ -213,16 +289,44 @@ pub struct NewJob {
     pub options: Options,
     /// How long the key of an earlier job of this name outlasts that job.
     pub key_ttl: Duration,
+    /// The former names of its job, under which its key may have been taken.
+    pub aliases: &'static [&'static str],
+    /// Whether it replaces a job that has its key and has not started.
+    pub is_debounced: bool,
+    /// Whether it was made without its job's code, and has yet to be given a published spec.
+    pub lacks_spec: bool,
 }
 
 impl NewJob {
     /// A job that is due at once.
-    pub fn new(spec: &JobSpec, args: String, mut options: Options) -> Self {
-        let retention = spec.retention(options.key.as_deref());
+    pub fn new(spec: &JobSpec, args: String, options: Options) -> Self {
+        let mut job = Self::stored(Cow::Borrowed(spec.name), args, options);
+        job.stamp(spec);
+        job
+    }
+
+    /// A job that is due at once, from the parts of one that was stamped before.
+    pub fn stored(lane: Cow<'static, str>, args: String, options: Options) -> Self {
+        Self {
+            id: JobId::generate(),
+            lane,
+            args,
+            due: Due::NOW,
+            options,
+            key_ttl: JobSpec::DEFAULT.key_ttl,
+            aliases: &[],
+            is_debounced: false,
+            lacks_spec: false,
+        }
+    }
+
+    /// Notes what a process without the job's code must know of `spec`.
+    pub fn stamp(&mut self, spec: &JobSpec) {
+        let retention = spec.retention(self.options.key.as_deref());
+        let options = &mut self.options;
         options.version = (spec.version != JobSpec::DEFAULT.version).then_some(spec.version);
         options.keep = (retention != JobSpec::DEFAULT.keep).then(|| time::span(retention));
-        let (id, lane) = (JobId::generate(), Cow::Borrowed(spec.name));
-        Self { id, lane, args, due: Due::NOW, options, key_ttl: spec.key_ttl }
+        (self.key_ttl, self.aliases) = (spec.key_ttl, spec.aliases);
     }
 
     /// The name of the job.
@@ -230,9 +334,16 @@ impl NewJob {
         Lane::parse(&self.lane).name
     }
 
+    /// The name under which its key is taken. All schedules share one, whatever their lane.
+    pub fn key_name(&self) -> &str {
+        if self.lane.starts_with(name::SCHEDULE) { name::SCHEDULE } else { self.name() }
+    }
+
     /// About how many bytes it adds to a statement.
     pub fn weight(&self) -> usize {
         let texts = self.options.tags.iter().chain(&self.options.key);
+        let texts = texts.chain(self.options.position.iter().map(|position| &position.sequence));
+        let texts = texts.chain(self.options.trace.values());
         100 + self.lane.len() + self.args.len() + texts.map(|text| 4 * text.len()).sum::<usize>()
     }
 }

@@ -4,6 +4,8 @@
 use std::time::Duration;
 
 use crate::backoff::Backoff;
+use crate::rate::Rate;
+use crate::route::Route;
 use crate::schedule::Schedule;
 
 /// The queue of a job that names none.
@@ -20,6 +22,8 @@ pub struct JobSpec {
     pub aliases: &'static [&'static str],
     /// What the job is for.
     pub description: &'static str,
+    /// The names of its arguments.
+    pub params: &'static [&'static str],
     /// Stamped on each request, so that code can tell old jobs from new.
     pub version: u32,
     /// The group of jobs that shares slots.
@@ -40,6 +44,18 @@ pub struct JobSpec {
     pub keep: Duration,
     /// When the job runs by itself.
     pub schedule: Option<Schedule>,
+    /// How many may run at once in the whole cluster, for the job or for each key.
+    pub concurrency: Option<u32>,
+    /// How often an attempt may start in the whole cluster, for the job or for each key.
+    pub rate: Option<Rate>,
+    /// The name under which jobs and steps share that limit.
+    pub rate_name: Option<&'static str>,
+    /// The number of parts that one run is split into.
+    pub shards: u32,
+    /// How its node is chosen.
+    pub route: Route,
+    /// Whether its `tracing` events are stored.
+    pub log: bool,
 }
 
 impl JobSpec {
@@ -48,6 +64,7 @@ impl JobSpec {
         name: "",
         aliases: &[],
         description: "",
+        params: &[],
         version: 1,
         queue: DEFAULT_QUEUE,
         priority: 0,
@@ -58,7 +75,18 @@ impl JobSpec {
         reentrant: false,
         keep: WEEK,
         schedule: None,
+        concurrency: None,
+        rate: None,
+        rate_name: None,
+        shards: 1,
+        route: Route::Any,
+        log: false,
     };
+
+    /// Whether a run is done by parts.
+    pub fn is_split(&self) -> bool {
+        self.shards > 1 || self.route == Route::Broadcast
+    }
 
     /// How long history must hold a job that ended well: a key needs its job for `key_ttl`.
     pub fn retention(&self, key: Option<&str>) -> Duration {
@@ -90,6 +118,10 @@ pub struct StepSpec {
     pub undo: bool,
     /// Whether the step has a `#[tx]` parameter, so that its end is never unknown.
     pub transactional: bool,
+    /// How often a try may start in the whole cluster, for the step or for each key.
+    pub rate: Option<Rate>,
+    /// The name under which jobs and steps share that limit.
+    pub rate_name: Option<&'static str>,
 }
 
 impl StepSpec {
@@ -104,6 +136,8 @@ impl StepSpec {
         at_most_once: false,
         undo: false,
         transactional: false,
+        rate: None,
+        rate_name: None,
     };
 
     /// Whether one success stands even when a reentrant job starts again.

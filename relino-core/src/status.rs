@@ -1,6 +1,7 @@
 //! Where a job or a step stands.
 
 use std::fmt;
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
@@ -25,35 +26,74 @@ pub enum Status {
     Failed = 6,
     /// It was cancelled before it could end by itself.
     Cancelled = 7,
+    /// It waits for its turn in a sequence, or for room under a limit.
+    Blocked = 8,
 }
 
 impl Status {
-    const ALL: [(Self, &'static str); 8] = [
-        (Self::Queued, "queued"),
-        (Self::Running, "running"),
-        (Self::Retrying, "retrying"),
-        (Self::Waiting, "waiting"),
-        (Self::Undoing, "undoing"),
-        (Self::Succeeded, "succeeded"),
-        (Self::Failed, "failed"),
-        (Self::Cancelled, "cancelled"),
+    /// Every status, in the order of a job's life.
+    pub const ALL: [Self; 9] = [
+        Self::Queued,
+        Self::Blocked,
+        Self::Running,
+        Self::Waiting,
+        Self::Retrying,
+        Self::Undoing,
+        Self::Succeeded,
+        Self::Failed,
+        Self::Cancelled,
     ];
+
+    /// Its name in lower case.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Queued => "queued",
+            Self::Blocked => "blocked",
+            Self::Running => "running",
+            Self::Waiting => "waiting",
+            Self::Retrying => "retrying",
+            Self::Undoing => "undoing",
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        }
+    }
 
     /// Whether the job has succeeded, failed or been cancelled.
     pub fn has_ended(self) -> bool {
         matches!(self, Self::Succeeded | Self::Failed | Self::Cancelled)
     }
 
+    /// The status of a job whose row has this one, given whether a node has the job.
+    #[doc(hidden)]
+    pub fn shown(self, is_owned: bool) -> Self {
+        if is_owned && self != Self::Undoing { Self::Running } else { self }
+    }
+
     /// The status that a `status` column stands for.
     #[doc(hidden)]
     pub fn from_code(code: i64) -> Option<Self> {
-        Self::ALL.get(usize::try_from(code).ok()?).map(|(status, _)| *status)
+        Self::ALL.into_iter().find(|status| *status as i64 == code)
     }
 }
 
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(Self::ALL[*self as usize].1)
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for Status {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let word = text.trim().to_ascii_lowercase().replace("canceled", "cancelled");
+        Self::ALL.into_iter().find(|status| status.as_str() == word).ok_or_else(|| {
+            format!(
+                "{text:?} is not a status; use one of: {}",
+                Self::ALL.map(Self::as_str).join(", ")
+            )
+        })
     }
 }
 
@@ -64,7 +104,7 @@ impl fmt::Display for Status {
 pub enum StepStatus {
     /// It has started, and no end is recorded.
     Running,
-    /// It waits for a time or a signal.
+    /// It waits for a time, a signal, or room under its `rate`.
     Waiting,
     /// A try failed, and the step's own budget allows another.
     Retrying,

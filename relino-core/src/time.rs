@@ -29,6 +29,16 @@ pub fn to_system(time: Millis) -> SystemTime {
     UNIX_EPOCH + between(0, time.min(NEVER))
 }
 
+/// A due time as the standard library has it, unless it is [`NEVER`].
+pub fn unless_never(time: Millis) -> Option<SystemTime> {
+    (time < NEVER).then(|| to_system(time))
+}
+
+/// A time in RFC 3339, in UTC and to the millisecond.
+pub fn format(time: SystemTime) -> String {
+    humantime::format_rfc3339_millis(to_system(from_system(time))).to_string()
+}
+
 /// The time at which `delay` has passed since `now`.
 pub fn after(now: Millis, delay: Duration) -> Millis {
     (now + span(delay)).min(NEVER)

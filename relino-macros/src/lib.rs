@@ -58,6 +58,22 @@ use proc_macro::TokenStream;
 /// | `on_error = f` | A `fn(&Failure) -> Decision` that overrides the retry policy. | none |
 /// | `on_success = job` | A job that takes a `Succeeded<T>`, enqueued in the commit of the success. | none |
 /// | `on_failure = job` | A job that takes a `Failed`, enqueued in the commit of the final failure. | none |
+/// | `log` | Store the job's latest `tracing` events; see `log_layer`. | `false` |
+///
+/// # Limits and placement
+///
+/// Limits hold for the whole cluster. A key is a `Display` expression over the arguments, and each
+/// of its values has the limit to itself.
+///
+/// | option | meaning | default |
+/// |---|---|---|
+/// | `concurrency = 3` | How many run at once, up to 10,000. A job that waits or backs off does not count. | none |
+/// | `concurrency_key = tenant` | The key of that limit. | none |
+/// | `rate = "100/1m"` | How many attempts start in any stretch of the period. | none |
+/// | `rate_key = tenant` | The key of that limit. | none |
+/// | `rate_name = "…"` | Shares that limit with every job and step that gives the same name. | none |
+/// | `shards = 8` | Splits a run into parts, up to 10,000; see `ctx.shard()`. The output is a `Vec` of theirs. | 1 |
+/// | `route = "…"` | The node that runs it: `"any"`, `"first"`, `"round_robin"`, `"random"`, `"hash"`, `"least_loaded"`, or `"broadcast"` for one part on each. | `"any"` |
 ///
 /// # Schedules
 ///
@@ -115,6 +131,9 @@ pub fn job(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `reentrant` | `true`: run on every pass. `false`: succeed once, even in a reentrant job. | as the job |
 /// | `at_most_once` | If the step's end is unknown, fail the job as in doubt instead of running it again. | `false` |
 /// | `undo = step` | A step that is given this one's output if the job fails for good or is cancelled. | none |
+/// | `rate = "10/s"` | How many tries start in any stretch of the period, in the whole cluster. The job is suspended while it waits. | none |
+/// | `rate_key = account` | Gives each value of a `Display` expression that limit to itself. | none |
+/// | `rate_name = "…"` | Shares that limit with every job and step that gives the same name. | none |
 ///
 /// `reentrant = true` clashes with `at_most_once`, `undo` and `#[tx]`, and `at_most_once` clashes
 /// with `#[tx]`.

@@ -60,7 +60,7 @@ impl<W: Work> Batch<W> {
     pub fn new(db: &Arc<Db>, work: W) -> Self {
         let (sender, receiver) = mpsc::unbounded_channel();
         let server = Server { db: db.clone(), work, stragglers: Semaphore::new(STRAGGLERS) };
-        tokio::spawn(Arc::new(server).serve(receiver));
+        db.spawn(Arc::new(server).serve(receiver));
         Self(sender)
     }
 

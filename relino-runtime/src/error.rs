@@ -29,6 +29,9 @@ pub enum Error {
     /// There is no such job: it was never stored, or it ended and was not kept.
     #[error("there is no job {0}; it was never committed, or it ended and was not kept")]
     NotFound(JobId),
+    /// There is no schedule of this name.
+    #[error("there is no schedule named {0:?}")]
+    NoSchedule(String),
     /// The job has already ended.
     #[error("job {0} has already ended")]
     Ended(JobId),

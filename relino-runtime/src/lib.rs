@@ -8,6 +8,9 @@ compile_error!("relino needs at least one of the features `sqlite`, `postgres` a
 // Each module imports only those above it.
 mod error;
 mod tally;
+mod thread;
+#[cfg(feature = "opentelemetry")]
+mod trace;
 
 mod db;
 
@@ -16,6 +19,10 @@ mod batch;
 mod store;
 
 mod client;
+
+pub mod admin;
+#[cfg(feature = "alerts")]
+pub mod alerts;
 
 mod context;
 
@@ -29,10 +36,10 @@ mod worker;
 pub mod testing;
 
 pub use self::client::{Builder, Handle, Relino, Transaction};
-pub use self::context::{Child, Context, Join, Step};
+pub use self::context::{Child, Context, Join, Step, log_layer};
 pub use self::db::Database;
 pub use self::error::{Error, Result};
-pub use self::worker::{Worker, WorkerBuilder};
+pub use self::worker::{Health, Monitor, Worker, WorkerBuilder};
 
 /// What the code that `#[job]` and `#[step]` generate calls.
 pub mod glue {
@@ -40,7 +47,7 @@ pub mod glue {
 
     pub use crate::context::glue::*;
     pub use crate::context::{
-        JobEntry, Need, Output, Run, StepEntry, TxConnection, step, transact,
+        JobEntry, Need, Output, Run, StepEntry, TxConnection, step, step_with_rate_key, transact,
     };
 }
 

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use relino_core::catalogue::JobInfo;
 use relino_core::spec::JobSpec;
 
-use crate::builtin::schedule;
+use crate::builtin::{inbox, schedule};
 use crate::context::{Code, JobEntry, Need, States, StepEntry};
 
 /// What to do if a job that was declared is not in the program.
@@ -14,6 +15,8 @@ pub const LINK_HINT: &str = "a crate that the program never names is left out wi
 pub struct Registry {
     /// By name and by alias.
     jobs: BTreeMap<&'static str, &'static JobEntry>,
+    /// By lane.
+    builtin: HashMap<String, Code>,
 }
 
 impl Registry {
@@ -42,7 +45,34 @@ impl Registry {
                 "the worker has no jobs; mark a function with `#[job]`; {LINK_HINT}"
             ));
         }
-        Ok(Self { jobs })
+        let mut registry = Self { jobs, builtin: HashMap::new() };
+        for subject in registry.scheduled() {
+            registry
+                .builtin
+                .insert(schedule::lane(subject), Code { entry: &schedule::ENTRY, subject });
+        }
+        registry.add_builtin(
+            [&schedule::ENTRY, &inbox::ENTRY].map(|job| (job.spec.name.to_owned(), job)),
+        );
+        Ok(registry)
+    }
+
+    pub fn add_builtin(&mut self, lanes: impl IntoIterator<Item = (String, &'static JobEntry)>) {
+        let code =
+            |(lane, entry): (_, &'static JobEntry)| (lane, Code { entry, subject: entry.spec });
+        self.builtin.extend(lanes.into_iter().map(code));
+    }
+
+    /// The jobs, as a node publishes them.
+    pub fn describe(&self) -> Vec<JobInfo> {
+        let steps: HashMap<_, _> = inventory::iter::<StepEntry>
+            .into_iter()
+            .map(|step| (step.function, step.spec.name))
+            .collect();
+        let steps_of = |job: &JobEntry| {
+            job.calls.iter().filter_map(|call| Some((*steps.get(call)?).to_owned())).collect()
+        };
+        self.jobs().map(|job| JobInfo::new(job.spec, steps_of(job))).collect()
     }
 
     /// Each job once, by name.
@@ -57,12 +87,8 @@ impl Registry {
 
     /// The code for stored jobs named `name`.
     pub fn code(&self, name: &str) -> Option<Code> {
-        let Some(subject) = name.strip_prefix(schedule::PREFIX) else {
-            return self.jobs.get(name).map(|entry| Code { entry, subject: entry.spec });
-        };
-        let spec = self.jobs.get(subject)?.spec;
-        (spec.name == subject && spec.schedule.is_some())
-            .then_some(Code { entry: &schedule::ENTRY, subject: spec })
+        let own = self.jobs.get(name).map(|entry| Code { entry, subject: entry.spec });
+        own.or_else(|| self.builtin.get(name).copied())
     }
 
     /// Makes sure that `states` has what the jobs ask for.

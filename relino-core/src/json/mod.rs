@@ -33,6 +33,21 @@ pub fn encode(value: &(impl Serialize + ?Sized)) -> Result<String, String> {
     String::from_utf8(out).map_err(|error| error.to_string())
 }
 
+/// Checks arguments that were written by hand or by another language. Numbers keep their digits.
+pub fn object(text: &str) -> Result<String, String> {
+    let text = text.trim_start_matches('\u{feff}').trim();
+    if text.is_empty() || text == "null" {
+        return Ok("{}".to_owned());
+    }
+    match serde_json::from_str::<serde_json::Value>(text) {
+        Ok(value) if value.is_object() => write(&mut Vec::new(), &value).map(|()| text.to_owned()),
+        Ok(_) => {
+            Err(r#"the arguments must be an object keyed by name, as in {"id": 7}"#.to_owned())
+        }
+        Err(error) => Err(format!("the arguments are not JSON: {error}")),
+    }
+}
+
 /// Refuses a payload of more than `limit` bytes. `what` is the word for it in the message.
 pub fn check_size(what: &str, payload: &str, limit: usize) -> Result<(), String> {
     match payload.len() {

@@ -6,13 +6,15 @@ mod spelling;
 mod tests;
 
 use std::borrow::Cow;
+use std::fmt;
 use std::str::FromStr;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
 use self::cron::Cron;
 pub use self::cron::{check_expression, check_timezone};
+use crate::duration;
 use crate::time::{self, Millis, NEVER};
 
 /// The time zone of a cron expression that names none.
@@ -29,6 +31,59 @@ pub struct Schedule {
     pub overlap: bool,
     /// Whether the schedule ticks at all.
     pub enabled: bool,
+}
+
+impl Schedule {
+    /// Ticks at the wall-clock times in UTC that match `expression`. It is checked when the schedule
+    /// is stored.
+    pub fn cron(expression: impl Into<String>) -> Self {
+        Self::cron_in(expression, DEFAULT_TIMEZONE)
+    }
+
+    /// Like [`Schedule::cron`], in a time zone such as `Asia/Shanghai`.
+    pub fn cron_in(expression: impl Into<String>, timezone: impl Into<String>) -> Self {
+        Self::new(Timing::Cron {
+            expression: expression.into().into(),
+            timezone: timezone.into().into(),
+        })
+    }
+
+    /// Ticks at each multiple of `interval` since the Unix epoch.
+    pub fn every(interval: Duration) -> Self {
+        Self::new(Timing::Every(interval))
+    }
+
+    /// Ticks at once, and then `delay` after the end of each run.
+    pub fn fixed_delay(delay: Duration) -> Self {
+        Self::new(Timing::FixedDelay(delay))
+    }
+
+    fn new(timing: Timing) -> Self {
+        Self { timing, misfire: Misfire::Once, overlap: false, enabled: true }
+    }
+
+    /// Sets what becomes of ticks that were missed while no node ran.
+    #[must_use]
+    pub fn misfire(self, misfire: Misfire) -> Self {
+        Self { misfire, ..self }
+    }
+
+    /// Lets a tick start while the last is unfinished. Runs with a fixed delay never overlap.
+    #[must_use]
+    pub fn overlap(self, overlap: bool) -> Self {
+        Self { overlap: overlap && !matches!(self.timing, Timing::FixedDelay(_)), ..self }
+    }
+
+    /// The ticks after `time`, or why the timing is not valid. For a fixed delay they are those of
+    /// runs that take no time.
+    pub fn ticks_after(
+        &self,
+        time: impl Into<SystemTime>,
+    ) -> Result<impl Iterator<Item = SystemTime> + 'static, String> {
+        let ticks = self.timing.ticks()?;
+        let first = ticks.after(time::from_system(time.into()));
+        Ok(std::iter::successors(first, move |tick| ticks.after(*tick)).map(time::to_system))
+    }
 }
 
 /// When the ticks of a schedule fall.
@@ -51,8 +106,19 @@ pub enum Timing {
     FixedDelay(Duration),
 }
 
+impl fmt::Display for Timing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cron { expression, timezone } => write!(f, "{} ({timezone})", expression.trim()),
+            Self::Every(interval) => write!(f, "every {}", duration::format(*interval)),
+            Self::FixedDelay(delay) => write!(f, "{} after each run", duration::format(*delay)),
+        }
+    }
+}
+
 impl Timing {
     /// Checks the timing and prepares it for searching. The error gives the cause and the mend.
+    #[doc(hidden)]
     pub fn ticks(&self) -> Result<Ticks, String> {
         Ok(Ticks(match self {
             Self::Cron { expression, timezone } => {

@@ -9,6 +9,8 @@ use std::time::Duration;
 
 use proc_macro2::TokenStream;
 use relino_core::backoff::Backoff;
+use relino_core::rate::Rate;
+use relino_core::route::Route;
 use relino_core::schedule::Misfire;
 use syn::{Expr, LitStr, Path};
 
@@ -40,6 +42,12 @@ pub(crate) struct JobOptions {
     pub on_error: Option<Given<Path>>,
     pub on_success: Option<Given<Path>>,
     pub on_failure: Option<Given<Path>>,
+    pub concurrency: Option<Given<u32>>,
+    pub concurrency_key: Option<Given<Expr>>,
+    pub rate: RateOptions,
+    pub shards: Option<Given<u32>>,
+    pub route: Option<Given<Route>>,
+    pub log: Option<Given<bool>>,
 }
 
 impl JobOptions {
@@ -69,9 +77,37 @@ impl JobOptions {
             on_error: reader.take("on_error", value::function),
             on_success: reader.take("on_success", value::function),
             on_failure: reader.take("on_failure", value::function),
+            concurrency: reader.take("concurrency", value::concurrency),
+            concurrency_key: reader.take("concurrency_key", value::key),
+            rate: RateOptions::take(&mut reader),
+            shards: reader.take("shards", value::shards),
+            route: reader.take("route", value::route),
+            log: reader.take("log", value::flag),
         };
         reader.refuse_the_rest("job");
         options
+    }
+
+    /// Whether the job is done by parts, so that its output is a `Vec` of theirs.
+    pub(crate) fn is_split(&self) -> bool {
+        value_of(&self.shards) > Some(&1) || value_of(&self.route) == Some(&Route::Broadcast)
+    }
+}
+
+/// The options that jobs and steps share.
+pub(crate) struct RateOptions {
+    pub rate: Option<Given<Rate>>,
+    pub key: Option<Given<Expr>>,
+    pub name: Option<Given<LitStr>>,
+}
+
+impl RateOptions {
+    fn take(reader: &mut Reader<'_>) -> Self {
+        Self {
+            rate: reader.take("rate", value::rate),
+            key: reader.take("rate_key", value::key),
+            name: reader.take("rate_name", value::name),
+        }
     }
 }
 
@@ -85,6 +121,7 @@ pub(crate) struct StepOptions {
     pub reentrant: Option<Given<bool>>,
     pub at_most_once: Option<Given<bool>>,
     pub undo: Option<Given<Path>>,
+    pub rate: RateOptions,
 }
 
 impl StepOptions {
@@ -100,6 +137,7 @@ impl StepOptions {
             reentrant: reader.take("reentrant", value::flag),
             at_most_once: reader.take("at_most_once", value::flag),
             undo: reader.take("undo", value::function),
+            rate: RateOptions::take(&mut reader),
         };
         reader.refuse_the_rest("step");
         options

@@ -6,6 +6,9 @@ use std::time::Duration;
 
 use quote::ToTokens;
 use relino_core::backoff::Backoff;
+use relino_core::gate::MAX_CONCURRENCY;
+use relino_core::rate::Rate;
+use relino_core::route::{MAX_SHARDS, Route};
 use relino_core::schedule::{self, Misfire};
 use syn::{Error, Expr, ExprLit, ExprUnary, Lit, LitStr, Path, Result, UnOp};
 
@@ -25,6 +28,22 @@ pub(super) fn count(entry: &Entry) -> Result<u32> {
 
 pub(super) fn priority(entry: &Entry) -> Result<i16> {
     integer(entry, i16::MIN, i16::MAX)
+}
+
+pub(super) fn concurrency(entry: &Entry) -> Result<u32> {
+    integer(entry, 1, MAX_CONCURRENCY)
+}
+
+pub(super) fn shards(entry: &Entry) -> Result<u32> {
+    integer(entry, 1, MAX_SHARDS)
+}
+
+pub(super) fn rate(entry: &Entry) -> Result<Rate> {
+    parsed(&entry.string("10/s")?, str::parse)
+}
+
+pub(super) fn route(entry: &Entry) -> Result<Route> {
+    parsed(&entry.string("round_robin")?, str::parse)
 }
 
 pub(super) fn text(entry: &Entry) -> Result<LitStr> {
@@ -84,17 +103,18 @@ pub(super) fn function(entry: &Entry) -> Result<Path> {
     }
 }
 
-fn integer<T: FromStr + Display>(entry: &Entry, min: T, max: T) -> Result<T> {
+fn integer<T: FromStr + Display + PartialOrd>(entry: &Entry, min: T, max: T) -> Result<T> {
     let (sign, magnitude) = match entry.expr() {
         Some(Expr::Unary(ExprUnary { op: UnOp::Neg(_), expr, .. })) => ("-", Some(ungroup(expr))),
         expr => ("", expr),
     };
-    let value = match magnitude {
+    let value: Option<T> = match magnitude {
         Some(Expr::Lit(ExprLit { lit: Lit::Int(int), .. })) => {
             format!("{sign}{}", int.base10_digits()).parse().ok()
         }
         _ => None,
     };
+    let value = value.filter(|value| (&min..=&max).contains(&value));
     value.ok_or_else(|| entry.expected(&format!("a literal number from {min} to {max}"), "3"))
 }
 

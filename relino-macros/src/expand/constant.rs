@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use proc_macro2::{Literal, TokenStream};
-use quote::{ToTokens, quote};
+use quote::{ToTokens, format_ident, quote};
 use relino_core::backoff::Backoff;
+use relino_core::rate::Rate;
+use relino_core::route::Route;
 use relino_core::schedule::Misfire;
 use syn::LitStr;
 
@@ -119,5 +121,19 @@ impl Constant for Misfire {
             Self::All => quote!(All),
         };
         quote!(::relino::__private::Misfire::#variant)
+    }
+}
+
+impl Constant for Rate {
+    fn constant(&self) -> TokenStream {
+        let (count, per) = (self.count.constant(), self.per.constant());
+        quote!(::relino::__private::Rate { count: #count, per: #per })
+    }
+}
+
+impl Constant for Route {
+    fn constant(&self) -> TokenStream {
+        let variant = format_ident!("{}", format!("{self:?}"));
+        quote!(::relino::__private::Route::#variant)
     }
 }

@@ -1,30 +1,37 @@
 //! The glue of a job: its spec, its runner, its entry and its request.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
 use relino_core::schedule::DEFAULT_TIMEZONE;
-use syn::LitStr;
+use syn::ext::IdentExt;
+use syn::{Expr, Ident, LitStr};
 
 use super::constant::{self, Constant, field, optional_field, some};
 use super::{blame, call, shell};
-use crate::attr::{JobOptions, value_of};
+use crate::attr::{Given, JobOptions, value_of};
 use crate::signature::{Function, Param, Role};
 
 /// The constructor's signature. A job can be run by its schedule or by another program, so an
 /// unused constructor is not dead code.
-pub(super) fn head(function: &Function) -> TokenStream {
+pub(super) fn head(options: &JobOptions, function: &Function) -> TokenStream {
     let Function { vis, sig, .. } = function;
     let (name, generics, bounds) = (&sig.ident, &sig.generics, &sig.generics.where_clause);
     let params = function.params(Role::Argument).map(|param| {
         let (ident, ty) = (&param.ident, param.ty());
         quote!(#ident: #ty)
     });
-    let ok = shell::output(function);
+    let ok = output(options, function);
     let request = quote_spanned!(blame(&function.returns())=> ::relino::Request<#ok>);
     quote! {
         #[allow(dead_code)]
         #vis fn #name #generics(#(#params),*) -> #request #bounds
     }
+}
+
+/// What the job gives when it is done: its function's output, or a `Vec` of those of its parts.
+fn output(options: &JobOptions, function: &Function) -> TokenStream {
+    let ok = shell::output(function);
+    if options.is_split() { quote!(::std::vec::Vec<#ok>) } else { ok }
 }
 
 pub(super) fn glue(options: &JobOptions, function: &Function) -> TokenStream {
@@ -40,6 +47,7 @@ fn spec(options: &JobOptions, function: &Function) -> TokenStream {
         field(&options.name).or(Some(quote!(name: #name))),
         field(&options.aliases),
         field(&options.description).or(docs),
+        names("params", function.params(Role::Argument).map(Param::stored_name).collect()),
         field(&options.version),
         field(&options.queue),
         field(&options.priority),
@@ -50,8 +58,20 @@ fn spec(options: &JobOptions, function: &Function) -> TokenStream {
         field(&options.reentrant),
         field(&options.keep),
         schedule(options),
+        optional_field(&options.concurrency),
+        optional_field(&options.rate.rate),
+        optional_field(&options.rate.name),
+        field(&options.shards),
+        field(&options.route),
+        field(&options.log),
     ];
     constant::spec(&quote!(JobSpec), &fields)
+}
+
+/// `field: &[…]`, unless there are no `names`.
+fn names(field: &str, names: Vec<String>) -> Option<TokenStream> {
+    let field = Ident::new(field, Span::call_site());
+    (!names.is_empty()).then(|| quote!(#field: &[#(#names),*]))
 }
 
 fn schedule(options: &JobOptions) -> Option<TokenStream> {
@@ -88,14 +108,8 @@ fn timing(options: &JobOptions) -> Option<TokenStream> {
 /// The function by which a worker runs the job.
 fn run(function: &Function) -> TokenStream {
     let span = blame(&function.sig.ident);
-    let args = function.param(Role::Argument);
-    let args = args.map(|_| quote_spanned!(span=> let args = ::relino::__private::args(ctx)?;));
-    let decoded = function.params(Role::Argument).map(|param| {
-        let (ident, name) = (&param.ident, param.stored_name());
-        quote_spanned!(blame(param.ty())=> let #ident = args.get(#name)?;)
-    });
-    let call = call::statements(function, call::owned);
-    let body = quote_spanned!(span=> { #args #(#decoded)* #call });
+    let (arguments, call) = (arguments(function), call::statements(function, call::owned));
+    let body = quote_spanned!(span=> { #arguments #call });
     let future = if function.is_async() {
         quote_spanned!(span=> async move #body)
     } else {
@@ -108,16 +122,75 @@ fn run(function: &Function) -> TokenStream {
     }
 }
 
+/// Statements that give each stored argument its parameter's name. They expect a hygienic `ctx`.
+fn arguments(function: &Function) -> TokenStream {
+    let span = blame(&function.sig.ident);
+    let args = function.param(Role::Argument);
+    let args = args.map(|_| quote_spanned!(span=> let args = ::relino::__private::args(ctx)?;));
+    let decoded = function.params(Role::Argument).map(|param| {
+        let (ident, name) = (&param.ident, param.stored_name());
+        quote_spanned!(blame(param.ty())=> let #ident = args.get(#name)?;)
+    });
+    quote!(#args #(#decoded)*)
+}
+
+/// The field by which a worker works out the key of a limit from the stored arguments.
+fn limit_key(option: &Option<Given<Expr>>, function: &Function) -> Option<TokenStream> {
+    let (Given { name, value: key }, arguments) = (option.as_ref()?, arguments(function));
+    let typed = function.params(Role::Argument).map(|param| {
+        let (ident, ty) = (&param.ident, param.ty());
+        quote!(let _: &#ty = &#ident;)
+    });
+    let key_of = quote_spanned! {blame(key)=>
+        |ctx| {
+            let _ = ctx;
+            #arguments
+            #(#typed)*
+            ::std::result::Result::Ok(::std::format!("{}", #key))
+        }
+    };
+    let key_of = some(&key_of);
+    Some(quote!(#name: #key_of))
+}
+
+/// The functions that the body calls with the context as their first argument, each once.
+fn calls(tokens: TokenStream, ctx: &Ident, found: &mut Vec<String>) {
+    let mut before = None;
+    for token in tokens {
+        if let TokenTree::Group(group) = &token {
+            let first =
+                group.stream().into_iter().find(|token| !matches!(token, TokenTree::Punct(_)));
+            if let (Some(TokenTree::Ident(callee)), Some(TokenTree::Ident(first))) =
+                (&before, first)
+                && group.delimiter() == Delimiter::Parenthesis
+                && first == *ctx
+                && !found.contains(&callee.unraw().to_string())
+            {
+                found.push(callee.unraw().to_string());
+            }
+            calls(group.stream(), ctx, found);
+        }
+        before = Some(token);
+    }
+}
+
 fn entry(options: &JobOptions, function: &Function) -> TokenStream {
-    let ok = shell::output(function);
+    let ok = output(options, function);
     let on_error = value_of(&options.on_error).map(|decide| some(&quote!(#decide)));
     let on_success = value_of(&options.on_success)
         .map(|job| some(&quote_spanned!(blame(job)=> |ended| ended.succeeded::<#ok, _>(#job))));
     let on_failure = value_of(&options.on_failure)
         .map(|job| some(&quote_spanned!(blame(job)=> |ended| ended.failed(#job))));
+    let mut called = Vec::new();
+    if let Some(ctx) = function.param(Role::Context) {
+        calls(function.body.clone().into(), &ctx.ident, &mut called);
+    }
     let fields = [
         Some(quote!(run: __relino_run)),
         call::needs(function),
+        names("calls", called),
+        limit_key(&options.concurrency_key, function),
+        limit_key(&options.rate.key, function),
         on_error.map(|decide| quote!(on_error: #decide)),
         on_success.map(|callback| quote!(on_success: #callback)),
         on_failure.map(|callback| quote!(on_failure: #callback)),

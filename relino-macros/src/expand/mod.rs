@@ -29,7 +29,7 @@ pub(crate) fn job(options: TokenStream, item: TokenStream) -> TokenStream {
     if errors.is_empty() {
         valid::options::job(&options, &function, &mut errors);
     }
-    let head = job::head(&function);
+    let head = job::head(&options, &function);
     if errors.is_empty() {
         shell::constructor(&function, &head, &job::glue(&options, &function))
     } else {

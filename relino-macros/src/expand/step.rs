@@ -31,10 +31,12 @@ pub(super) fn head(function: &Function) -> TokenStream {
 }
 
 pub(super) fn glue(options: &StepOptions, function: &Function) -> TokenStream {
-    let (spec, future) = (spec(options, function), future(function));
+    let (spec, future) = (spec(options, function), future(options, function));
     let undo = value_of(&options.undo).map(|step| undo(step, function));
     let undo_field = undo.as_ref().map(|_| some(&quote!(__relino_undo)));
-    let fields = [call::needs(function), undo_field.map(|undo| quote!(undo: #undo))];
+    let own_name = function.name();
+    let own_name = options.name.as_ref().map(|_| quote!(function: #own_name));
+    let fields = [call::needs(function), own_name, undo_field.map(|undo| quote!(undo: #undo))];
     let entry = call::register(&quote!(StepEntry), &fields);
     let future = match value_of(&options.key) {
         // The key comes first, because the future takes the arguments.
@@ -59,6 +61,8 @@ fn spec(options: &StepOptions, function: &Function) -> TokenStream {
         field(&options.at_most_once),
         options.undo.as_ref().map(|_| quote!(undo: true)),
         function.param(Role::Tx).map(|_| quote!(transactional: true)),
+        optional_field(&options.rate.rate),
+        optional_field(&options.rate.name),
     ];
     constant::spec(&quote!(StepSpec), &fields)
 }
@@ -79,7 +83,7 @@ fn undo(step: &Path, function: &Function) -> TokenStream {
     }
 }
 
-fn future(function: &Function) -> TokenStream {
+fn future(options: &StepOptions, function: &Function) -> TokenStream {
     let span = blame(&function.sig.ident);
     let caller = function.param(Role::Context).map(call::owned);
     let ok = shell::turbofish(function);
@@ -94,9 +98,12 @@ fn future(function: &Function) -> TokenStream {
             ::relino::__private::blocking(&ctx, move |ctx| { #call }).await
         }
     };
-    quote_spanned! {span=>
-        ::relino::__private::step #ok(#caller, &__RELINO_SPEC, move |ctx| async move { #body })
-    }
+    let body = quote_spanned!(span=> move |ctx| async move { #body });
+    let Some(key) = value_of(&options.rate.key) else {
+        return quote_spanned!(span=> ::relino::__private::step #ok(#caller, &__RELINO_SPEC, #body));
+    };
+    let key = some(&quote_spanned!(blame(key)=> ::std::format!("{}", #key)));
+    quote_spanned!(span=> ::relino::__private::step_with_rate_key #ok(#caller, &__RELINO_SPEC, #key, #body))
 }
 
 /// The `T` of a `&T` argument, which cannot go to the blocking pool as it is.

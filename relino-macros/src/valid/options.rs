@@ -2,14 +2,16 @@
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
+use relino_core::route::Route;
 use syn::{Expr, Ident, LitStr};
 
-use crate::attr::{Given, JobOptions, StepOptions, value_of};
+use crate::attr::{Given, JobOptions, RateOptions, StepOptions, value_of};
 use crate::errors::Errors;
 use crate::signature::{Function, Role};
 
 pub(crate) fn job(options: &JobOptions, function: &Function, errors: &mut Errors) {
     names(function, value_of(&options.name), value_of(&options.aliases), errors);
+    limits(options, function, errors);
     let timings = [token(&options.cron), token(&options.every), token(&options.fixed_delay)];
     let mut timings = timings.into_iter().flatten();
     let Some(timing) = timings.next() else { return unscheduled(options, function, errors) };
@@ -34,6 +36,28 @@ pub(crate) fn job(options: &JobOptions, function: &Function, errors: &mut Errors
     }
 }
 
+fn limits(options: &JobOptions, function: &Function, errors: &mut Errors) {
+    let absent = [Role::Context, Role::State, Role::Tx];
+    rate(&options.rate, function, &absent, errors);
+    key(value_of(&options.concurrency_key), function, &absent, errors);
+    if let (Some(key), None) = (token(&options.concurrency_key), &options.concurrency) {
+        errors.at(key, "`concurrency_key` needs a limit; add `concurrency = 1`");
+    }
+    if let (Some(shards), Some(Route::Broadcast)) =
+        (token(&options.shards), value_of(&options.route))
+    {
+        errors.at(shards, "a broadcast has one part for each node; remove `shards`");
+    }
+}
+
+fn rate(options: &RateOptions, function: &Function, absent: &[Role], errors: &mut Errors) {
+    key(value_of(&options.key), function, absent, errors);
+    let orphans = [token(&options.key), token(&options.name)].into_iter().flatten();
+    for option in orphans.filter(|_| options.rate.is_none()) {
+        errors.at(option, format!("`{option}` needs a limit; add `rate = \"10/s\"`"));
+    }
+}
+
 fn unscheduled(options: &JobOptions, function: &Function, errors: &mut Errors) {
     if let Some(zone) = token(&options.timezone) {
         errors.at(zone, "`timezone` has no effect without `cron`; add that, or remove this");
@@ -49,6 +73,7 @@ fn unscheduled(options: &JobOptions, function: &Function, errors: &mut Errors) {
 pub(crate) fn step(options: &StepOptions, function: &Function, errors: &mut Errors) {
     names(function, value_of(&options.name), value_of(&options.aliases), errors);
     key(value_of(&options.key), function, &[Role::State, Role::Tx], errors);
+    rate(&options.rate, function, &[Role::State, Role::Tx], errors);
     if let (Some(backoff), None) = (token(&options.backoff), &options.retries) {
         errors.at(backoff, "`backoff` spaces the step's own retries; add `retries = 3`");
     }

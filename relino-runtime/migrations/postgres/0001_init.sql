@@ -17,26 +17,34 @@ CREATE TABLE relino_job (
     args        text NOT NULL,
     options     text,
     state       text,
+    permit      text,
     lost_by     text
 ) WITH (fillfactor = 46, vacuum_truncate = off);
 
 CREATE INDEX relino_job_claim ON relino_job (lane, run_at, id);
 
--- Jobs that have ended.
+-- A job that is queued for the first time has the status 0, and never enters this.
+CREATE INDEX relino_job_status ON relino_job (status, lane, run_at, id) WHERE status <> 0;
+
+-- Jobs that have ended. Those on one shelf share a name, queue, status and `keep`.
 CREATE TABLE relino_history (
     id          uuid PRIMARY KEY,
+    shelf       bigint NOT NULL,
     enqueued_at bigint NOT NULL,
     started_at  bigint,
     ended_at    bigint NOT NULL,
-    expires_at  bigint,
+    keep        bigint,
     pass        bigint NOT NULL,
     status      smallint NOT NULL,
     lane        text COLLATE "C" NOT NULL,
     args        text NOT NULL,
     options     text,
     state       text,
-    output      text
+    output      text,
+    fault       text COLLATE "C"
 );
+
+CREATE INDEX relino_history_shelf ON relino_history (shelf, ended_at, id);
 
 -- The steps, sleeps, waits, spawns and joins of each job.
 CREATE TABLE relino_record (
@@ -75,6 +83,54 @@ CREATE TABLE relino_key (
     PRIMARY KEY (name, job_key)
 );
 
+-- The jobs that have each tag.
+CREATE TABLE relino_tag (
+    job uuid NOT NULL,
+    tag text COLLATE "C" NOT NULL,
+    PRIMARY KEY (tag, job)
+);
+
+-- Limits and sequences. What each is for is told by the start of its name.
+CREATE TABLE relino_gate (
+    name  text COLLATE "C" NOT NULL PRIMARY KEY,
+    state text NOT NULL
+);
+
+-- The jobs that are parked at each gate. Those that have since gone are dropped at their turn.
+CREATE TABLE relino_waiter (
+    job   uuid NOT NULL,
+    place bigint NOT NULL,
+    gate  text COLLATE "C" NOT NULL,
+    PRIMARY KEY (gate, place, job)
+);
+
+-- What no node may claim, as `job:NAME` or `queue:NAME`.
+CREATE TABLE relino_pause (
+    paused_at bigint NOT NULL,
+    name      text COLLATE "C" NOT NULL PRIMARY KEY
+);
+
+-- What each node did between two heartbeats, and how long the oldest due job had waited.
+CREATE TABLE relino_sample (
+    taken_at  bigint NOT NULL,
+    node      bigint NOT NULL,
+    succeeded bigint NOT NULL,
+    failed    bigint NOT NULL,
+    retried   bigint NOT NULL,
+    age       bigint NOT NULL,
+    PRIMARY KEY (taken_at, node)
+);
+
+-- Any program may insert here. Each row becomes a job, and is deleted in the same commit.
+CREATE TABLE relino_inbox (
+    id        bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    name      text NOT NULL,
+    args      text,
+    job_key   text,
+    run_at_ms bigint,
+    priority  bigint
+);
+
 -- Running workers, and those that were lately lost.
 CREATE TABLE relino_node (
     id         bigint PRIMARY KEY,
@@ -82,7 +138,9 @@ CREATE TABLE relino_node (
     seen_at    bigint NOT NULL,
     lease      bigint NOT NULL,
     lost_at    bigint,
-    name       text NOT NULL
+    jobs       bigint NOT NULL DEFAULT 0,
+    name       text NOT NULL,
+    catalogue  text NOT NULL
 );
 
 -- The migrations that have been applied.

@@ -14,6 +14,7 @@ CREATE TABLE relino_job (
     cancelled   INTEGER NOT NULL DEFAULT 0,
     cleanup     INTEGER NOT NULL DEFAULT 0,
     lane        TEXT NOT NULL,
+    permit      TEXT,
     lost_by     TEXT,
     options     TEXT,
     state       TEXT,
@@ -22,21 +23,28 @@ CREATE TABLE relino_job (
 
 CREATE INDEX relino_job_claim ON relino_job (lane, run_at, id);
 
--- Jobs that have ended.
+-- A job that is queued for the first time has the status 0, and never enters this.
+CREATE INDEX relino_job_status ON relino_job (status, lane, run_at, id) WHERE status <> 0;
+
+-- Jobs that have ended. Those on one shelf share a name, queue, status and `keep`.
 CREATE TABLE relino_history (
     id          BLOB NOT NULL PRIMARY KEY,
+    shelf       INTEGER NOT NULL,
     enqueued_at INTEGER NOT NULL,
     started_at  INTEGER,
     ended_at    INTEGER NOT NULL,
-    expires_at  INTEGER,
+    keep        INTEGER,
     pass        INTEGER NOT NULL,
     status      INTEGER NOT NULL,
     lane        TEXT NOT NULL,
+    fault       TEXT,
     options     TEXT,
     state       TEXT,
     args        TEXT NOT NULL,
     output      TEXT
 ) STRICT;
+
+CREATE INDEX relino_history_shelf ON relino_history (shelf, ended_at, id);
 
 -- The steps, sleeps, waits, spawns and joins of each job.
 CREATE TABLE relino_record (
@@ -75,6 +83,54 @@ CREATE TABLE relino_key (
     PRIMARY KEY (name, job_key)
 ) STRICT, WITHOUT ROWID;
 
+-- The jobs that have each tag.
+CREATE TABLE relino_tag (
+    job BLOB NOT NULL,
+    tag TEXT NOT NULL,
+    PRIMARY KEY (tag, job)
+) STRICT, WITHOUT ROWID;
+
+-- Limits and sequences. What each is for is told by the start of its name.
+CREATE TABLE relino_gate (
+    name  TEXT NOT NULL PRIMARY KEY,
+    state TEXT NOT NULL
+) STRICT;
+
+-- The jobs that are parked at each gate. Those that have since gone are dropped at their turn.
+CREATE TABLE relino_waiter (
+    job   BLOB NOT NULL,
+    place INTEGER NOT NULL,
+    gate  TEXT NOT NULL,
+    PRIMARY KEY (gate, place, job)
+) STRICT, WITHOUT ROWID;
+
+-- What no node may claim, as `job:NAME` or `queue:NAME`.
+CREATE TABLE relino_pause (
+    paused_at INTEGER NOT NULL,
+    name      TEXT NOT NULL PRIMARY KEY
+) STRICT;
+
+-- What each node did between two heartbeats, and how long the oldest due job had waited.
+CREATE TABLE relino_sample (
+    taken_at  INTEGER NOT NULL,
+    node      INTEGER NOT NULL,
+    succeeded INTEGER NOT NULL,
+    failed    INTEGER NOT NULL,
+    retried   INTEGER NOT NULL,
+    age       INTEGER NOT NULL,
+    PRIMARY KEY (taken_at, node)
+) STRICT, WITHOUT ROWID;
+
+-- Any program may insert here. Each row becomes a job, and is deleted in the same commit.
+CREATE TABLE relino_inbox (
+    id        INTEGER PRIMARY KEY AUTOINCREMENT,
+    name      TEXT NOT NULL,
+    args      TEXT,
+    job_key   TEXT,
+    run_at_ms INTEGER,
+    priority  INTEGER
+) STRICT;
+
 -- Running workers, and those that were lately lost.
 CREATE TABLE relino_node (
     id         INTEGER PRIMARY KEY,
@@ -82,7 +138,9 @@ CREATE TABLE relino_node (
     seen_at    INTEGER NOT NULL,
     lease      INTEGER NOT NULL,
     lost_at    INTEGER,
-    name       TEXT NOT NULL
+    jobs       INTEGER NOT NULL DEFAULT 0,
+    name       TEXT NOT NULL,
+    catalogue  TEXT NOT NULL
 ) STRICT;
 
 -- The migrations that have been applied.

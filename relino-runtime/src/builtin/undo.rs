@@ -7,10 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use relino_core::fault::{Cause, Fault};
 use relino_core::job::Ending;
-use relino_core::record::{self, Children, Record};
+use relino_core::record::{self, Record};
 use relino_core::replay;
 use relino_core::spec::StepSpec;
-use relino_core::status::{StepKind, StepStatus};
+use relino_core::status::StepStatus;
 
 use crate::context::{Context, Interrupt, Open, Output, Pass, Run, Scope};
 
@@ -32,14 +32,12 @@ async fn clean_up(ctx: &Context) -> Result<Result<(), Fault>, Interrupt> {
     records.sort_by_key(|record| Reverse(record.detail.order));
 
     if pass.state(|state| state.ending == Some(Ending::Cancelled)) {
-        for spawn in records.iter().filter(|record| record.detail.kind == StepKind::Spawn) {
-            let own =
-                spawn.decode::<Children>()?.into_iter().filter(|(_, is_duplicate)| !is_duplicate);
-            for children in own.map(|(id, _)| id).collect::<Vec<_>>().chunks(2000) {
-                let mut commit = pass.checkpoint();
-                commit.effects().cancels = children.to_vec();
-                Open::new(pass, None).save(commit).await?;
-            }
+        for children in
+            records.iter().flat_map(Record::own_children).collect::<Vec<_>>().chunks(2000)
+        {
+            let mut commit = pass.checkpoint();
+            commit.effects().cancels = children.to_vec();
+            Open::new(pass, None).save(commit).await?;
         }
     }
 

@@ -73,6 +73,16 @@ impl Builder {
         self.connect_with_clock(database.into(), Clock::Local).await
     }
 
+    /// The SQL that creates the tables, for those who apply it themselves. It connects to nothing:
+    /// `database` only tells the dialect, so `postgres://` is enough.
+    pub fn migration_sql(&self, database: impl Into<Database>) -> Result<String> {
+        self.check().map_err(Error::Invalid)?;
+        Ok(migrate::in_namespace(
+            &database.into().0?.dialect().migrations().join("\n"),
+            &self.namespace,
+        ))
+    }
+
     /// `local` is the clock of a database that runs in this process.
     pub(crate) async fn connect_with_clock(
         self,
@@ -81,19 +91,14 @@ impl Builder {
     ) -> Result<Relino> {
         self.check().map_err(Error::Invalid)?;
         let mut target = database.0?;
-        if self.migrate {
-            target.create_if_missing();
-        }
+        target.create_if_missing(self.migrate);
         let dialect = target.dialect();
         let clock = if dialect.now().is_some() { Clock::server() } else { local };
-        let db = Db::new(
-            target,
-            Schema { dialect, namespace: self.namespace, clock },
-            self.tx_connections,
-        );
-        migrate::prepare(&db, self.migrate, self.payload_limit).await?;
-        let (payload_limit, timeout) = (self.payload_limit, self.timeout);
-        Ok(Relino(Arc::new(Client { store: Store::new(db), payload_limit, timeout })))
+        let schema = Schema { dialect, namespace: self.namespace, clock };
+        let db = Db::new(target, schema, self.tx_connections).await?;
+        migrate::prepare(&db, self.migrate, self.payload_limit, self.timeout).await?;
+        let store = Store::new(db, self.payload_limit);
+        Ok(Relino(Arc::new(Client { store, timeout: self.timeout })))
     }
 
     fn check(&self) -> Result<(), String> {

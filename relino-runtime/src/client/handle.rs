@@ -7,18 +7,18 @@ use std::time::Duration;
 use relino_core::failure::Failure;
 use relino_core::id::JobId;
 use relino_core::job::{Progress, State};
-use relino_core::record::{Detail, Record, StepInfo};
+use relino_core::record::StepInfo;
 use relino_core::request::Enqueued;
-use relino_core::status::{Status, StepStatus};
+use relino_core::status::Status;
 use relino_core::{json, name};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
-use super::{Relino, Transaction};
+use super::{Relino, Transaction, with};
 use crate::error::{Error, Result};
 use crate::store::query::{self, Ended};
-use crate::store::settle;
+use crate::store::remedy;
 use crate::store::wake::{self, Kind, Message, Signal};
 
 /// How often [`Handle::result`] looks for a job that another process runs.
@@ -33,7 +33,7 @@ pub struct Handle<T = serde_json::Value> {
 }
 
 impl<T> Handle<T> {
-    pub(super) fn new(relino: &Relino, job: Enqueued) -> Self {
+    pub(crate) fn new(relino: &Relino, job: Enqueued) -> Self {
         Self { relino: relino.clone(), job, output: PhantomData }
     }
 
@@ -56,35 +56,14 @@ impl<T> Handle<T> {
     /// The job's steps, sleeps, waits, spawns and joins, in the order in which they last changed.
     /// A step shows as running once it has run for about a second.
     pub async fn steps(&self) -> Result<Vec<StepInfo>> {
-        let running = self.state().await?.running;
+        let state = self.state().await?;
         let records = self.relino.store().records.call(self.id(), self.relino.deadline()).await?;
-        let mut records = records.map_err(|fault| Error::Schema(fault.message()))?;
-        for (path, started_at) in running {
-            let detail = Detail {
-                status: StepStatus::Running,
-                started_at,
-                order: u32::MAX,
-                ..Detail::default()
-            };
-            match records.iter_mut().find(|record| record.path == path) {
-                None => records.push(Record { path, output: None, detail }),
-                Some(earlier) if earlier.detail.started_at < started_at => {
-                    earlier.detail = Detail { tries: earlier.detail.tries, ..detail };
-                }
-                Some(_) => {}
-            }
-        }
-        records.sort_by_key(|record| record.detail.order);
-        Ok(records.into_iter().map(StepInfo::from).collect())
+        Ok(StepInfo::list(records.map_err(|fault| Error::Schema(fault.message()))?, &state))
     }
 
     /// Every failed attempt of the job and every failed try of its steps, oldest first.
     pub async fn failures(&self) -> Result<Vec<Failure>> {
-        let failures = self.relino.read(|mut link| async move {
-            let failures = query::failures(&mut link.session(), self.id()).await?;
-            link.finish().await.map(|()| failures)
-        });
-        failures.await
+        with!(self.relino, read, |session| query::failures(session, self.id()).await?)
     }
 
     /// What the job last reported with `ctx.progress`. It is saved about twice a second.
@@ -101,7 +80,7 @@ impl<T> Handle<T> {
         T: DeserializeOwned,
     {
         let (store, id) = (self.relino.store(), self.id());
-        let (mut end, mut pause) = (store.announcer.ends.watch(id), FIRST_POLL);
+        let (mut end, mut pause) = (store.shared.ends.watch(id), FIRST_POLL);
         loop {
             if self.status().await?.has_ended() {
                 match store.outcomes.call(id, self.relino.deadline()).await? {
@@ -152,7 +131,8 @@ impl<T> Handle<T> {
         self.send_in(tx, self.prepare_signal(name, value)?).await
     }
 
-    /// Settles a step that is in doubt: it took effect, and gave `output`. The job goes on.
+    /// Settles a step that is in doubt, or an `at_most_once` step whose error failed the job: it took
+    /// effect, and gave `output`. The job goes on.
     pub async fn mark_done(&self, step: &str, output: impl Serialize) -> Result<()> {
         self.settle(step, Some(&self.encode("output", output)?)).await
     }
@@ -164,23 +144,13 @@ impl<T> Handle<T> {
     }
 
     async fn settle(&self, step: &str, output: Option<&str>) -> Result<()> {
-        let store = self.relino.store();
-        let settle = |_| async move {
-            let mut link = store.db.write().await?;
-            settle::settle(&mut link.session(), self.id(), step, output).await?;
-            link.finish().await
-        };
-        store.db.retry(self.relino.write_deadline()?, settle).await?;
-        store.announcer.wakeup.hint();
-        Ok(())
+        with!(self.relino, write, |session| remedy::settle(session, self.id(), step, output)
+            .await?)
     }
 
     async fn state(&self) -> Result<State> {
-        let state = self.relino.read(|mut link| async move {
-            let state = query::state(&mut link.session(), self.id()).await?;
-            link.finish().await.map(|()| state)
-        });
-        state.await?.ok_or(Error::NotFound(self.id()))
+        let state = with!(self.relino, read, |session| query::state(session, self.id()).await?)?;
+        state.ok_or(Error::NotFound(self.id()))
     }
 
     fn encode(&self, what: &str, value: impl Serialize) -> Result<String> {
@@ -204,7 +174,7 @@ impl<T> Handle<T> {
     async fn send_in(&self, tx: &mut impl Transaction, kind: Kind) -> Result<()> {
         let messages = [Message { job: self.id(), kind }];
         let results = wake::deliver(&mut self.relino.inside(tx)?, &messages, false).await?;
-        self.relino.store().announcer.wakeup.hint_soon();
+        self.relino.store().shared.wakeup.hint_soon();
         results.into_iter().collect()
     }
 }

@@ -14,9 +14,10 @@ use relino_core::request::{Enqueued, NewJob, Request};
 pub use self::builder::Builder;
 pub use self::handle::Handle;
 pub use self::transaction::Transaction;
-use crate::db::{Database, Link, Session};
+use crate::db::{Database, Session};
 use crate::error::{Error, Result};
-use crate::store::{Store, enqueue};
+use crate::store::cluster::RECENT;
+use crate::store::{Store, enqueue, key};
 
 /// A connection to relino's tables. Clones are cheap, and share it.
 #[derive(Clone)]
@@ -24,7 +25,6 @@ pub struct Relino(Arc<Client>);
 
 struct Client {
     store: Store,
-    payload_limit: usize,
     timeout: Duration,
 }
 
@@ -55,7 +55,11 @@ impl Relino {
         requests: I,
     ) -> impl Future<Output = Result<Vec<Handle<T>>>> + Send + use<'_, T, I> {
         let jobs = self.prepare(requests);
-        async { Ok(self.handles(self.store().enqueues.call(jobs?, self.write_deadline()?).await?)) }
+        async {
+            let (mut jobs, deadline) = (jobs?, self.write_deadline()?);
+            self.store().stamp(&mut jobs, deadline).await?;
+            Ok(self.handles(self.store().enqueues.call(jobs, deadline).await?))
+        }
     }
 
     /// Stores a job in the caller's transaction: it exists exactly when that commits.
@@ -77,10 +81,11 @@ impl Relino {
     ) -> impl Future<Output = Result<Vec<Handle<T>>>> + Send + use<'a, T, X, I> {
         let jobs = self.prepare(requests);
         async {
-            let jobs = jobs?;
+            let mut jobs = jobs?;
+            self.store().stamp(&mut jobs, self.deadline()).await?;
             let jobs: Vec<_> = jobs.iter().collect();
             let enqueued = enqueue::enqueue(&mut self.inside(tx)?, &jobs, false).await?;
-            self.store().announcer.wakeup.hint_soon();
+            self.store().shared.wakeup.hint_soon();
             Ok(self.handles(enqueued))
         }
     }
@@ -90,20 +95,34 @@ impl Relino {
         Handle::new(self, Enqueued { id, is_duplicate: false })
     }
 
-    /// The handle of the latest job that was enqueued under this name and key.
+    /// The handle of the latest job that was enqueued under this name and key, or else under one of
+    /// the `aliases` that a live node has for the name.
     pub async fn find<T>(&self, name: &str, key: impl fmt::Display) -> Result<Option<Handle<T>>> {
         relino_core::name::check("job name", name).map_err(Error::Invalid)?;
         let key = &key.to_string();
-        let holder = self.read(|mut link| async move {
-            let holder = enqueue::holder(&mut link.session(), name, key).await?;
-            link.finish().await.map(|()| holder)
-        });
-        Ok(holder.await?.map(|id| self.handle(id)))
+        let mut holder = with!(self, read, |session| key::holder(session, name, key).await?)?;
+        if holder.is_none() {
+            let members = self.store().members(RECENT, self.deadline()).await?;
+            for alias in members.job(name).into_iter().flat_map(|job| &job.aliases) {
+                holder = holder
+                    .or(with!(self, read, |session| key::holder(session, alias, key).await?)?);
+            }
+        }
+        Ok(holder.map(|id| self.handle(id)))
     }
 
-    fn prepare<T>(&self, requests: impl IntoIterator<Item = Request<T>>) -> Result<Vec<NewJob>> {
-        let prepare =
-            |request: Request<T>| request.prepare(self.0.payload_limit).map_err(Error::Invalid);
+    /// Checks requests, and notes in each the trace that it is made in.
+    pub(crate) fn prepare<T>(
+        &self,
+        requests: impl IntoIterator<Item = Request<T>>,
+    ) -> Result<Vec<NewJob>> {
+        #[cfg(feature = "opentelemetry")]
+        let trace = crate::trace::current();
+        let prepare = |request: Request<T>| {
+            #[cfg(feature = "opentelemetry")]
+            let request = request.trace(trace.clone());
+            request.prepare(self.payload_limit()).map_err(Error::Invalid)
+        };
         requests.into_iter().map(prepare).collect()
     }
 
@@ -116,7 +135,7 @@ impl Relino {
     }
 
     pub(crate) fn payload_limit(&self) -> usize {
-        self.0.payload_limit
+        self.0.store.shared.payload_limit
     }
 
     /// When a call that starts now stops trying.
@@ -124,21 +143,13 @@ impl Relino {
         Some(Instant::now() + self.0.timeout)
     }
 
-    fn write_deadline(&self) -> Result<Option<Instant>> {
+    pub(crate) fn write_deadline(&self) -> Result<Option<Instant>> {
         transaction::check_writer_is_free().map_err(|reason| Error::Invalid(reason.to_owned()))?;
         Ok(self.deadline())
     }
 
     fn inside<'a>(&'a self, tx: &'a mut impl Transaction) -> Result<Session<'a>> {
         Session::inside(tx.connection(), &self.store().db.schema)
-    }
-
-    pub(crate) async fn read<'a, T, F: Future<Output = Result<T>>>(
-        &'a self,
-        work: impl Fn(Link<'a>) -> F,
-    ) -> Result<T> {
-        let (db, work) = (&self.store().db, &work);
-        db.retry(self.deadline(), |_| async move { work(db.read().await?).await }).await
     }
 }
 
@@ -150,3 +161,19 @@ impl fmt::Debug for Relino {
         debug.finish_non_exhaustive()
     }
 }
+
+/// Evaluates `$body` with a session for reading or for writing, tried until the client's timeout.
+macro_rules! with {
+    ($relino:expr, read, |$session:ident| $body:expr) => {{
+        let db = &$relino.store().db;
+        $crate::db::session!(db.read(), $relino.deadline(), |$session| $body).await
+    }};
+    ($relino:expr, write, |$session:ident| $body:expr) => {{
+        let (db, deadline) = (&$relino.store().db, $relino.write_deadline()?);
+        let result = $crate::db::session!(db.write(), deadline, |$session| $body).await;
+        $relino.store().shared.wakeup.hint();
+        result
+    }};
+}
+
+pub(crate) use with;

@@ -10,7 +10,7 @@ use relino_core::fault::{Cause, Fault, StepError};
 use relino_core::id::JobId;
 use relino_core::json;
 use relino_core::record::{Children, MAX_RECORDS, Record};
-use relino_core::request::Request;
+use relino_core::request::{NewJob, Request};
 use relino_core::status::{StepKind, StepStatus};
 use relino_core::time::NEVER;
 use serde::de::DeserializeOwned;
@@ -22,6 +22,8 @@ use super::call::{Call, Interrupt, Open};
 use super::flow::Stop;
 use super::future::{Step, interrupt};
 use super::journal::Identity;
+use crate::db::session;
+use crate::error::Error;
 use crate::store::query::{self, Ended};
 
 /// A job that already existed under a child's key wakes its own parent, if any, and so is polled.
@@ -115,7 +117,7 @@ impl Context {
             Ok(children(record)?.pop().ok_or_else(missing)?)
         };
         let (name, requests) = (name.into(), vec![request.untyped()]);
-        Step::new(self, first, |ctx, key| Box::pin(spawn(ctx, name, key, requests)))
+        Step::new(self, first, |ctx, key| Box::pin(spawn_requests(ctx, name, key, requests)))
     }
 
     /// Starts child jobs in one commit, once. A replay gives the children that were recorded.
@@ -126,7 +128,7 @@ impl Context {
     ) -> Step<'static, Vec<Child<T>>> {
         let requests = requests.into_iter().take(MAX_RECORDS + 1).map(Request::untyped).collect();
         let name = name.into();
-        Step::new(self, children, |ctx, key| Box::pin(spawn(ctx, name, key, requests)))
+        Step::new(self, children, |ctx, key| Box::pin(spawn_requests(ctx, name, key, requests)))
     }
 
     /// Suspends the job until the children have ended. One child gives its output or its error. A
@@ -167,29 +169,38 @@ fn decode_each<T: DeserializeOwned>(
     results.into_iter().map(decode).collect()
 }
 
-async fn spawn(
+async fn spawn_requests(
     ctx: Context,
     name: String,
     key: Option<String>,
     requests: Vec<Request<Value>>,
 ) -> Result<Record, Interrupt> {
+    let jobs = async {
+        if requests.len() > MAX_RECORDS {
+            return Err(Error::Invalid(format!(
+                "one spawn has more children than the limit of {MAX_RECORDS}"
+            )));
+        }
+        let mut jobs = ctx.relino().prepare(requests)?;
+        ctx.pass.store().stamp(&mut jobs, None).await.map(|()| jobs)
+    };
+    spawn(&ctx, &name, key.as_deref(), jobs).await
+}
+
+/// Gives the record of a spawn. `jobs` is awaited only if there is none yet.
+pub async fn spawn(
+    ctx: &Context,
+    name: &str,
+    key: Option<&str>,
+    jobs: impl Future<Output = Result<Vec<NewJob>, Error>>,
+) -> Result<Record, Interrupt> {
     let open = Open::new(&ctx.pass, ctx.scope.as_deref());
-    let identity =
-        Identity { kind: StepKind::Spawn, name: &name, aliases: &[], key: key.as_deref() };
-    let mut call = Call::new(&open, identity).await?;
+    let mut call =
+        Call::new(&open, Identity { kind: StepKind::Spawn, name, aliases: &[], key }).await?;
     if let Some(record) = call.record.take() {
         return Ok(record);
     }
-    let refuse = |reason: String| Fault::invalid(reason).in_step(&call.path);
-    if requests.len() > MAX_RECORDS {
-        return Err(
-            refuse(format!("one spawn has more children than the limit of {MAX_RECORDS}")).into()
-        );
-    }
-    let limit = ctx.relino().payload_limit();
-    let jobs: Result<Vec<_>, _> =
-        requests.into_iter().map(|request| request.prepare(limit)).collect();
-    let mut jobs = jobs.map_err(refuse)?;
+    let mut jobs = jobs.await.map_err(|reason| Fault::invalid(reason).in_step(&call.path))?;
     jobs.iter_mut().for_each(|job| job.options.parent = Some(ctx.job_id()));
 
     call.begin().await?;
@@ -205,7 +216,7 @@ async fn spawn(
 }
 
 /// Gives each child's output as a record, or its error.
-async fn join(
+pub async fn join(
     ctx: Context,
     children: Children,
 ) -> Result<Vec<Result<Record, StepError>>, Interrupt> {
@@ -233,11 +244,7 @@ async fn join(
     };
 
     let db = &ctx.pass.store().db;
-    let outcomes = db.retry(None, |_| async {
-        let mut link = db.read().await?;
-        let outcomes = query::outcomes(&mut link.session(), &ids).await?;
-        link.finish().await.map(|()| outcomes)
-    });
+    let outcomes = session!(db.read(), None, |session| query::outcomes(session, &ids).await?);
     let outcomes = outcomes.await.map_err(|_| Interrupt::Stop(Stop::Abandoned))?;
     let mut faults = recorded.unwrap_or_default();
     let mut result = |id: &JobId| {
@@ -286,11 +293,7 @@ async fn wait_for_ends(call: &Call<'_>, children: &Children) -> Result<Record, I
     let ids: Vec<_> =
         std::iter::once(pass.job.id).chain(children.iter().map(|(id, _)| *id)).collect();
     loop {
-        let found = db.retry(None, |_| async {
-            let mut link = db.read().await?;
-            let found = query::find(&mut link.session(), &ids).await?;
-            link.finish().await.map(|()| found)
-        });
+        let found = session!(db.read(), None, |session| query::find(session, &ids).await?);
         let found = found.await.map_err(|_| Interrupt::Stop(Stop::Abandoned))?;
         let is_live = |id| found.get(id).is_some_and(|job| !job.status.has_ended());
         let own: HashSet<_> =

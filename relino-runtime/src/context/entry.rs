@@ -15,6 +15,9 @@ pub struct Output(pub(crate) String);
 /// A handler under way, with its types erased.
 pub type Run<'a> = BoxFuture<'a, Result<Output, Fault>>;
 
+/// Works out the key of a limit from a job's stored arguments.
+pub type KeyOf = fn(&Context) -> Result<String, Fault>;
+
 /// One `#[job]`.
 pub struct JobEntry {
     /// Its options.
@@ -25,6 +28,12 @@ pub struct JobEntry {
     pub run: for<'a> fn(&'a Context) -> Run<'a>,
     /// Its `#[state]` parameters.
     pub needs: &'static [Need],
+    /// The functions that its body calls with its context. Some are steps.
+    pub calls: &'static [&'static str],
+    /// Its `concurrency_key`.
+    pub concurrency_key: Option<KeyOf>,
+    /// Its `rate_key`.
+    pub rate_key: Option<KeyOf>,
     /// Its `on_error`.
     pub on_error: Option<fn(&Failure) -> Decision>,
     /// Makes the request for its `on_success`.
@@ -41,6 +50,9 @@ impl JobEntry {
             module,
             run: |_| Box::pin(async { Err(Fault::invalid("the job has no handler")) }),
             needs: &[],
+            calls: &[],
+            concurrency_key: None,
+            rate_key: None,
             on_error: None,
             on_success: None,
             on_failure: None,
@@ -56,6 +68,8 @@ pub struct StepEntry {
     pub module: &'static str,
     /// Its `#[state]` parameters.
     pub needs: &'static [Need],
+    /// The name of its function, which is its own name unless that was given.
+    pub function: &'static str,
     /// Calls its undo step with its recorded output.
     pub undo: Option<for<'a> fn(&'a Context, &'a str) -> Run<'a>>,
 }
@@ -63,7 +77,7 @@ pub struct StepEntry {
 impl StepEntry {
     /// An entry whose other fields are yet to be filled in.
     pub const fn new(spec: &'static StepSpec, module: &'static str) -> Self {
-        Self { spec, module, needs: &[], undo: None }
+        Self { spec, module, needs: &[], function: spec.name, undo: None }
     }
 }
 

@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 
 use super::Context;
 use super::entry::Output;
+use super::log::logged_blocking;
 use super::states::Need;
 
 /// Encodes what a handler returned.
@@ -70,7 +71,11 @@ pub async fn blocking(
     let gone = || Fault::new(Cause::Error, "it was stopped before a thread was free for it");
     let thread = tokio::task::spawn_blocking(move || {
         let _token = token;
-        if ctx.is_unwanted() { Err(gone()) } else { span.in_scope(|| body(&ctx)) }
+        if ctx.is_unwanted() {
+            Err(gone())
+        } else {
+            span.in_scope(|| logged_blocking(&ctx, || body(&ctx)))
+        }
     });
     thread
         .await

@@ -8,6 +8,7 @@ mod future;
 pub mod glue;
 mod host;
 mod journal;
+mod log;
 mod pass;
 mod states;
 mod step;
@@ -22,6 +23,7 @@ use std::time::SystemTime;
 use relino_core::failure::Failure;
 use relino_core::id::JobId;
 use relino_core::job::Progress;
+use relino_core::route::Shard;
 use relino_core::spec::JobSpec;
 use relino_core::{json, name, time};
 use serde::Serialize;
@@ -31,17 +33,20 @@ use uuid::Uuid;
 
 pub(crate) use self::call::{Interrupt, Open, Scope};
 pub use self::children::{Child, Join};
-pub use self::entry::{JobEntry, Output, Run, StepEntry};
+pub(crate) use self::children::{join, spawn};
+pub use self::entry::{JobEntry, KeyOf, Output, Run, StepEntry};
 pub(crate) use self::flow::Stop;
 pub use self::future::Step;
 #[cfg(feature = "testing")]
 pub(crate) use self::host::Probe;
 pub(crate) use self::host::{Host, Lease};
+pub use self::log::log_layer;
+pub(crate) use self::log::{has_log_layer, logged};
 pub(crate) use self::pass::{Code, Pass};
 pub use self::states::Need;
 pub(crate) use self::states::States;
 pub(crate) use self::step::check_output;
-pub use self::step::step;
+pub use self::step::{step, step_with_rate_key};
 pub use self::tx::{TxConnection, transact};
 use crate::client::Relino;
 use crate::error::{Error, Result};
@@ -90,12 +95,18 @@ impl Context {
 
     /// When the job was first due. For a run of a schedule, that is its tick.
     pub fn scheduled_at(&self) -> SystemTime {
-        time::to_system(self.pass.state(|state| state.scheduled_at).unwrap_or(self.pass.job.run_at))
+        time::to_system(self.pass.scheduled_at())
     }
 
     /// The `version` that the job's code had when the job was enqueued.
     pub fn version(&self) -> u32 {
         self.pass.options.version.unwrap_or(JobSpec::DEFAULT.version)
+    }
+
+    /// Which part of the work to do, in a job with `shards` or `route = "broadcast"`. In any other
+    /// it is part 0 of 1.
+    pub fn shard(&self) -> Shard {
+        self.pass.options.shard.unwrap_or(Shard::WHOLE)
     }
 
     /// The job's latest failed attempt, or the loss of its latest node.

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use relino_core::callback::Ended;
-use relino_core::commit::{Commit, Fate};
+use relino_core::commit::{Commit, End, Fate};
 use relino_core::conclude::{Facts, Outcome};
 use relino_core::failure::{Decision, Failure};
 use relino_core::fault::Fault;
@@ -45,7 +45,7 @@ pub struct Pass {
     pub attempt: u32,
     /// Whether this pass undoes the job's steps, and does not call its function.
     pub is_undoing: bool,
-    started_at: Millis,
+    pub started_at: Millis,
     memory: Mutex<Memory>,
     flow: Mutex<Flow>,
     /// Wakes the task that drives the pass, when the flow may be over.
@@ -113,6 +113,17 @@ impl Pass {
 
     pub fn store(&self) -> &Store {
         self.host.relino.store()
+    }
+
+    /// Whether the pass only starts the job's parts, and waits for them.
+    pub fn is_split(&self) -> bool {
+        self.options.shard.is_none()
+            && (self.code.entry.spec.is_split() || self.state(|state| state.is_split))
+    }
+
+    /// When the job was first due.
+    pub fn scheduled_at(&self) -> Millis {
+        self.state(|state| state.scheduled_at).unwrap_or(self.job.run_at)
     }
 
     /// A time that the database's clock has reached.
@@ -243,6 +254,7 @@ impl Pass {
         }
         match &receipt {
             None => self.stop(Stop::Abandoned),
+            Some(receipt) if receipt.is_blocked => self.stop(Stop::Settled),
             Some(receipt) if receipt.cancelled => self.stop(Stop::Cancelled),
             Some(_) if progress.is_some() => self.memory.lock().trial = None,
             Some(_) => {}
@@ -275,6 +287,14 @@ impl Pass {
 
     /// Applies one of the rules of [`Facts`] to the job's state.
     pub fn with_facts<T>(&self, rule: impl FnOnce(&Facts<'_>, &mut State) -> T) -> T {
+        self.with_facts_and(None, rule)
+    }
+
+    fn with_facts_and<T>(
+        &self,
+        doubt: Option<&str>,
+        rule: impl FnOnce(&Facts<'_>, &mut State) -> T,
+    ) -> T {
         let has_cleanup = self.steps.get().is_some_and(|steps| steps.journal.lock().has_cleanup);
         let facts = Facts {
             job: &self.job,
@@ -286,6 +306,8 @@ impl Pass {
             now: self.now(),
             has_records: self.job.pass > 1 || self.steps.initialized(),
             has_cleanup: self.job.cleanup || has_cleanup,
+            has_permit: self.job.permit.is_some() || self.code.entry.spec.concurrency.is_some(),
+            doubt,
         };
         rule(&facts, &mut self.memory.lock().state)
     }
@@ -303,10 +325,19 @@ impl Pass {
     }
 
     fn decide_fate(&self, rule: impl FnOnce(&Facts<'_>, &mut State) -> Commit) -> (Commit, State) {
-        let (mut commit, state) = self.with_facts(|facts, state| {
-            let mut state = state.clone();
-            (rule(facts, &mut state), state)
-        });
+        let journal = self.steps.get().filter(|_| !self.is_undoing).map(|steps| &steps.journal);
+        let doubt = journal.and_then(|journal| journal.lock().doubt().cloned());
+        let (mut commit, state) =
+            self.with_facts_and(doubt.as_ref().map(|r| &*r.path), |facts, state| {
+                let mut state = state.clone();
+                (rule(facts, &mut state), state)
+            });
+        if let (Some(mut record), Fate::End(End { status: Status::Failed, .. })) =
+            (doubt, &commit.fate)
+        {
+            record.detail.status = StepStatus::InDoubt;
+            commit.effects().records.push(record);
+        }
         self.add_callback(&mut commit, state.last_error.as_deref());
         (commit, state)
     }
@@ -319,6 +350,8 @@ impl Pass {
     fn add_callback(&self, commit: &mut Commit, failure: Option<&Failure>) {
         let (Fate::End(end), entry) = (&commit.fate, self.code.entry) else { return };
         let Some(callback) = (match end.status {
+            // The job that a part belongs to has the callbacks.
+            _ if self.options.shard.is_some() => None,
             Status::Succeeded => entry.on_success,
             Status::Failed => entry.on_failure,
             _ => None,
@@ -330,7 +363,9 @@ impl Pass {
         let request = catch_unwind(AssertUnwindSafe(|| callback(&ended)));
         let request = request.unwrap_or_else(|panic| Err(Fault::panic(panic).message()));
         // It holds the arguments and the output, each of which has passed the limit.
-        match request.and_then(|request| request.prepare(usize::MAX)) {
+        match request
+            .and_then(|request| request.trace(self.options.trace.clone()).prepare(usize::MAX))
+        {
             Ok(job) => commit.effects().spawns.push(job),
             Err(reason) => {
                 let fault =

@@ -7,8 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::FutureExt;
 use relino_core::fault::{BoxError, Fault};
+use relino_core::gate::Kind;
 use relino_core::json;
-use relino_core::record::Record;
+use relino_core::rate::{self, Rate, Verdict};
+use relino_core::record::{Detail, Record};
 use relino_core::replay::{self, Replay};
 use relino_core::spec::StepSpec;
 use relino_core::status::{StepKind, StepStatus};
@@ -18,11 +20,13 @@ use tracing::Instrument;
 
 use super::call::{Call, Interrupt, Open, Scope};
 use super::entry::{Output, Run};
+use super::flow::Stop;
 use super::future::Step;
 use super::glue::output;
 use super::journal::Identity;
 use super::pass::Pass;
 use super::{CURRENT, Context};
+use crate::store::gate::Start;
 
 type Body<'a> = Box<dyn FnOnce(Context) -> Run<'a> + Send + 'a>;
 
@@ -35,20 +39,33 @@ pub fn step<'a, T: DeserializeOwned, F>(
 where
     F: Future<Output = Result<Output, Fault>> + Send + 'a,
 {
-    erased(ctx, spec, spec.name.into(), Box::new(|ctx| Box::pin(body(ctx))))
+    step_with_rate_key(ctx, spec, None, body)
 }
 
-fn erased<'a, T: DeserializeOwned>(
+/// The call of a `#[step]` function, which may have a `rate_key`.
+pub fn step_with_rate_key<'a, T: DeserializeOwned, F>(
     ctx: &Context,
     spec: &'static StepSpec,
+    rate_key: Option<String>,
+    body: impl FnOnce(Context) -> F + Send + 'a,
+) -> Step<'a, T>
+where
+    F: Future<Output = Result<Output, Fault>> + Send + 'a,
+{
+    let body: Body<'a> = Box::new(|ctx| Box::pin(body(ctx)));
+    erased(ctx, Work { spec, name: spec.name.into(), rate_key, body })
+}
+
+/// A step as it was called, with its types erased.
+struct Work<'a> {
+    spec: &'static StepSpec,
     name: Cow<'static, str>,
+    rate_key: Option<String>,
     body: Body<'a>,
-) -> Step<'a, T> {
-    Step::new(
-        ctx,
-        |record| Ok(record.decode()?),
-        move |ctx, key| Box::pin(call(ctx, spec, name, key, body)),
-    )
+}
+
+fn erased<'a, T: DeserializeOwned>(ctx: &Context, work: Work<'a>) -> Step<'a, T> {
+    Step::new(ctx, |record| Ok(record.decode()?), move |ctx, key| Box::pin(call(ctx, key, work)))
 }
 
 impl Context {
@@ -63,30 +80,24 @@ impl Context {
         T: Serialize + DeserializeOwned,
         E: Into<BoxError> + 'static,
     {
+        let body: Body<'a> = Box::new(|_| Box::pin(async { output(future.await) }));
         erased(
             self,
-            &StepSpec::DEFAULT,
-            name.into().into(),
-            Box::new(|_| Box::pin(async { output(future.await) })),
+            Work { spec: &StepSpec::DEFAULT, name: name.into().into(), rate_key: None, body },
         )
     }
 }
 
-async fn call(
-    ctx: Context,
-    spec: &'static StepSpec,
-    name: Cow<'static, str>,
-    key: Option<String>,
-    body: Body<'_>,
-) -> Result<Record, Interrupt> {
+async fn call(ctx: Context, key: Option<String>, work: Work<'_>) -> Result<Record, Interrupt> {
+    let (spec, name) = (work.spec, &work.name);
     let open = Open::new(&ctx.pass, ctx.scope.as_deref());
     let identity =
-        Identity { kind: StepKind::Step, name: &name, aliases: spec.aliases, key: key.as_deref() };
+        Identity { kind: StepKind::Step, name, aliases: spec.aliases, key: key.as_deref() };
     let call = Call::new(&open, identity).await?;
     let record = match replay::replay(spec, call.turn, call.record.as_ref()) {
         Replay::Run { due, failures } => {
             open.wait_until(due.unwrap_or(0)).await?;
-            run(&ctx, &call, spec, failures, body).await?
+            run(&ctx, &call, failures, work).await?
         }
         Replay::Output | Replay::Error => call.record.clone().unwrap_or_default(),
         Replay::Doubt => {
@@ -112,17 +123,22 @@ async fn call(
 async fn run(
     ctx: &Context,
     call: &Call<'_>,
-    spec: &'static StepSpec,
     failures: u32,
-    body: Body<'_>,
+    Work { spec, rate_key, body, .. }: Work<'_>,
 ) -> Result<Record, Interrupt> {
     call.begin().await?;
     let mut record = call.draft(StepStatus::Running);
     let earlier = call.record.as_ref().map(|record| &record.detail);
-    record.detail.failures = failures;
+    (record.detail.failures, record.detail.at_most_once) = (failures, spec.at_most_once);
     record.detail.undo = spec.undo.then(|| spec.name.to_owned());
     record.detail.unknown_end =
         earlier.is_some_and(|d| d.unknown_end || d.status == StepStatus::Running);
+    if let Some(rate) = spec.rate {
+        let subject = rate::subject("step", spec.name, spec.rate_name);
+        let gate = Kind::Rate.gate(&subject, rate_key.as_deref());
+        Box::pin(wait_for_rate(call, &record, gate, rate)).await?;
+        record.detail.started_at = call.pass.now();
+    }
     if spec.records_start() {
         call.save(&record).await?;
         call.open.check_is_owner()?;
@@ -147,6 +163,32 @@ async fn run(
     Ok(record)
 }
 
+/// Returns once the step's `rate` lets the try that `record` stands for start.
+async fn wait_for_rate(
+    call: &Call<'_>,
+    record: &Record,
+    gate: String,
+    rate: Rate,
+) -> Result<(), Interrupt> {
+    let waited =
+        call.record.as_ref().filter(|earlier| earlier.detail.status == StepStatus::Waiting);
+    let mut given = waited.and_then(|earlier| earlier.detail.due);
+    loop {
+        let verdict =
+            call.pass.store().starts.call(Start { gate: gate.clone(), rate, given }, None);
+        let Verdict::ComeBack(due) = verdict.await.map_err(|_| Interrupt::Stop(Stop::Abandoned))?
+        else {
+            return call.open.check_is_owner();
+        };
+        let detail =
+            Detail { status: StepStatus::Waiting, due: Some(due), ..record.detail.clone() };
+        call.save(&Record { detail, ..record.clone() }).await?;
+        call.open.wait_until(due).await?;
+        call.begin().await?;
+        given = Some(due);
+    }
+}
+
 async fn run_body(
     ctx: &Context,
     call: &Call<'_>,
@@ -157,7 +199,9 @@ async fn run_body(
     let inside = || Context { pass: ctx.pass.clone(), scope: Some(scope.clone()) };
     let work =
         AssertUnwindSafe(CURRENT.scope(inside(), async { body(inside()).await })).catch_unwind();
-    let work = work.instrument(tracing::info_span!("step", step = call.path.as_str()));
+    let (job, id, attempt) = (ctx.pass.code.entry.spec.name, ctx.job_id(), ctx.attempt());
+    let work =
+        work.instrument(tracing::info_span!("step", step = call.path.as_str(), job, %id, attempt));
     let result = match scope.spec.timeout {
         Some(limit) => {
             tokio::time::timeout(limit, work).await.map_err(|_| Fault::timeout(limit))?

@@ -63,8 +63,8 @@ pub async fn transact<'a, C: TxConnection>(
         }
     };
     let began = Instant::now();
-    // MySQL ends a transaction at a deadlock, and commits each later statement by itself. If the
-    // handler swallows that error, the savepoint is gone, and so no checkpoint is written.
+    // MySQL ends a transaction at a deadlock, and later statements begin another. If the handler
+    // swallows that error, the savepoint is gone, and so nothing is committed.
     or_abandon(pass, Session::own(tx.connection(), &db.schema).script("SAVEPOINT relino_tx").await)
         .await;
 
@@ -108,7 +108,7 @@ pub async fn transact<'a, C: TxConnection>(
         }
     }
     link.release(began);
-    pass.store().announcer.committed(&[&commit], &applied);
+    pass.store().shared.announce(&[&commit], &applied);
     pass.remember(&commit);
     pass.heed(receipt, progress(&commit));
     match &ctx.scope {

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
+use relino_core::request::Due;
 use relino_core::time::{self, Millis};
 
 pub enum Clock {
@@ -39,6 +40,14 @@ impl Clock {
             _ => self.now(),
         };
         (now + self.span(delay)).min(time::NEVER)
+    }
+
+    /// The time that `due` stands for, given a reading of the clock.
+    pub fn due(&self, now: Millis, due: Due) -> Millis {
+        match due {
+            Due::At(time) => time,
+            Due::After(delay) => (now + self.span(delay)).min(time::NEVER),
+        }
     }
 
     /// What to add to a reading of the clock, so that no less than `delay` passes.

@@ -5,6 +5,14 @@
 
 use super::query::Column;
 
+/// Whose statements a connection runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Engine,
+    /// The transactions of `#[tx]`, which get the server's own settings.
+    Handler,
+}
+
 /// What to do after an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -28,18 +36,22 @@ pub enum Claim {
 
 /// The columns of a claimed job, after its new `pass`.
 pub const CLAIMED: &str =
-    "id, run_at, enqueued_at, cancelled, cleanup, lost_by, args, options, state";
+    "id, run_at, enqueued_at, cancelled, cleanup, permit, lost_by, args, options, state";
 
 /// The columns of history.
-pub const HISTORY: &str = "id, enqueued_at, started_at, ended_at, expires_at, pass, status, lane, args, options, state, output";
+pub const HISTORY: &str = "id, shelf, enqueued_at, started_at, ended_at, keep, pass, status, lane, args, options, state, output, fault";
 
 /// The values of [`HISTORY`] for the job `t` that ends at `now` with the outcome `r`.
 pub fn ended(now: &str) -> String {
     format!(
-        "t.id, t.enqueued_at, r.started_at, {now}, {now} + r.keep, t.pass, r.status, t.lane,
-         t.args, t.options, COALESCE(r.state, t.state), r.output"
+        "t.id, r.shelf, t.enqueued_at, r.started_at, {now}, r.keep, t.pass, r.status, t.lane,
+         t.args, t.options, COALESCE(r.state, t.state), r.output, r.fault"
     )
 }
+
+/// Whether the job `t` with the outcome `r` goes into history. One that was woken may have signals,
+/// which are deleted when it is pruned.
+pub const IS_KEPT: &str = "(r.keep IS NULL OR r.keep > 0 OR t.wakes > 0)";
 
 /// The SQL of one database. The defaults are what two of the three share.
 pub trait Dialect: Send + Sync {
@@ -52,8 +64,8 @@ pub trait Dialect: Send + Sync {
     /// The present time. `None` where the database runs in this process and shares its clock.
     fn now(&self) -> Option<&'static str>;
 
-    /// Sets up a new connection of the engine's own.
-    fn settings(&self) -> Option<&'static str> {
+    /// Sets up a new connection.
+    fn settings(&self, _role: Role) -> Option<&'static str> {
         None
     }
 
@@ -86,6 +98,11 @@ pub trait Dialect: Send + Sync {
     /// A `FROM` clause that finds, by its primary key, the row `t` of `table` for each of `{rows}`.
     /// `key` pairs the key's leading columns with those of the rows.
     fn join(&self, table: &str, key: &[(&str, &str)]) -> String;
+
+    /// A `FROM` clause that reads `table` as `t` through the index named `index`.
+    fn by_index(&self, table: &str, _index: &str) -> String {
+        format!("{{{table}}} t")
+    }
 
     /// Makes the assignments `set` in the rows that [`Dialect::join`] finds, where `filter` holds.
     /// No assignment may read a column that another writes.
@@ -136,7 +153,7 @@ pub trait Dialect: Send + Sync {
         vec![
             format!(
                 "INSERT INTO {{history}} ({HISTORY}) SELECT {} FROM {jobs}
-                 WHERE t.pass = r.pass AND (r.keep IS NULL OR r.keep > 0) {lock}",
+                 WHERE t.pass = r.pass AND {IS_KEPT} {lock}",
                 ended("{now}")
             ),
             self.delete("job", &[("id", "id")], "t.pass = r.pass"),
@@ -155,6 +172,9 @@ pub trait Dialect: Send + Sync {
     fn check_server(&self) -> Option<&'static str> {
         None
     }
+
+    /// Gives the server's version, and whether a commit waits for the disk.
+    fn describe(&self) -> &'static str;
 
     /// Sorts an error that the database itself reported.
     fn classify(&self, error: &dyn sqlx::error::DatabaseError) -> Class;

@@ -10,7 +10,12 @@ use crate::error::{Error, Result};
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Makes sure that the database can be used, and that its tables are this program's version.
-pub async fn prepare(db: &Db, may_migrate: bool, payload_limit: usize) -> Result<()> {
+pub async fn prepare(
+    db: &Db,
+    may_migrate: bool,
+    payload_limit: usize,
+    timeout: Duration,
+) -> Result<()> {
     // A server that cannot be reached is reported at once. A busy file is waited for.
     let deadline =
         Instant::now() + if db.schema.dialect.has_one_writer() { PATIENCE } else { Duration::ZERO };
@@ -19,13 +24,13 @@ pub async fn prepare(db: &Db, may_migrate: bool, payload_limit: usize) -> Result
     }
     if !may_migrate {
         return Err(Error::Schema(format!(
-            "the tables of the namespace `{}` are missing or out of date; connect once without \
-             `migrate(false)`, or apply the files in relino's `migrations` folder",
+            "the tables of the namespace `{}` are missing or out of date; check the URL and the \
+             namespace, and if they are right run `relino migrate`, or connect without `migrate(false)`",
             db.schema.namespace
         )));
     }
     let deadline = Instant::now() + PATIENCE;
-    while !db.retry(Some(deadline), |_| migrate_unless_locked(db)).await? {
+    while !db.retry(Some(Instant::now() + timeout), |_| migrate_unless_locked(db)).await? {
         if Instant::now() >= deadline {
             return Err(Error::Timeout(PATIENCE));
         }
@@ -63,19 +68,50 @@ async fn migrate_unless_locked(db: &Db) -> Result<bool> {
         link.finish().await?;
         return Ok(false);
     }
+    if !exists(&mut session, &format!("{namespace}_schema")).await? {
+        check_names_are_free(&mut session, namespace).await?;
+    }
     for migration in pending(&mut session, namespace).await? {
-        session.script(&migration.replace("relino_", &format!("{namespace}_"))).await?;
+        session.script(&in_namespace(migration, namespace)).await?;
     }
     // MySQL's lock lasts as long as its connection.
     link.finish_and_close().await?;
     Ok(true)
 }
 
+/// The text of a migration for the tables of `namespace`.
+pub fn in_namespace(migration: &str, namespace: &str) -> String {
+    migration.replace("relino_", &format!("{namespace}_"))
+}
+
+/// MySQL's migrations pass over tables that exist, and would adopt one of the application's.
+async fn check_names_are_free(session: &mut Session<'_>, namespace: &str) -> Result<()> {
+    let script = in_namespace(session.dialect().migrations()[0], namespace);
+    for line in script.lines() {
+        let table = line
+            .strip_prefix("CREATE TABLE ")
+            .map(|rest| rest.trim_start_matches("IF NOT EXISTS "));
+        if let Some(table) = table.and_then(|rest| rest.split(' ').next())
+            && exists(session, table).await?
+        {
+            let reason = format!(
+                "the table `{table}` exists, and is not relino's; choose another `namespace`"
+            );
+            return Err(Error::Schema(reason));
+        }
+    }
+    Ok(())
+}
+
+async fn exists(session: &mut Session<'_>, table: &str) -> Result<bool> {
+    let count = Query::new(session.dialect().count_tables()).bind("table", table);
+    Ok(session.fetch(&count, |row| row.get::<i64>()).await? != [0])
+}
+
 /// The migrations that have not been applied. Each one's last statement records its version.
 async fn pending(session: &mut Session<'_>, namespace: &str) -> Result<&'static [&'static str]> {
-    let (migrations, table) = (session.dialect().migrations(), format!("{namespace}_schema"));
-    let exists = Query::new(session.dialect().count_tables()).bind("table", table.as_str());
-    if session.fetch(&exists, |row| row.get::<i64>()).await? == [0] {
+    let migrations = session.dialect().migrations();
+    if !exists(session, &format!("{namespace}_schema")).await? {
         return Ok(migrations);
     }
     let versions =

@@ -25,18 +25,24 @@ mod wakeup;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tokio::runtime::Handle;
+use tokio::task::JoinHandle;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
 pub use self::clock::Clock;
 pub use self::connection::{Connection, Row};
+use self::dialect::Role;
 pub use self::dialect::{Claim, Class};
 use self::fairness::Fairness;
 use self::pool::{Lent, Pool};
 pub use self::query::{MAX_STATEMENT_BYTES, Query, Rows, chunks};
 pub use self::retry::Pause;
+pub(crate) use self::retry::session;
 pub use self::session::{DEADLINE, Schema, Session, within};
-use self::target::Role;
 pub use self::target::{Database, Target};
 pub use self::wakeup::Wakeup;
 use crate::error::{Error, Result};
+use crate::thread;
 
 /// The most connections that the engine opens for its own statements.
 const ENGINE_CONNECTIONS: usize = 8;
@@ -52,20 +58,40 @@ pub struct Db {
     readers: Pool,
     handlers: Pool,
     fairness: Option<Fairness>,
+    /// The runtime of [`Db::spawn`], and what keeps its thread alive.
+    engine: Option<(Handle, DropGuard)>,
 }
 
 impl Db {
     /// Opens no connection yet. `#[tx]` handlers may hold `handler_connections` at once.
-    pub fn new(target: Target, schema: Schema, handler_connections: usize) -> Self {
-        let target = Arc::new(target);
+    pub async fn new(target: Target, schema: Schema, handler_connections: usize) -> Result<Self> {
+        let (target, schema) = (Arc::new(target), Arc::new(schema));
         let readers = Pool::new(&target, Role::Engine, ENGINE_CONNECTIONS);
-        let (writers, handlers, fairness) = if schema.dialect.has_one_writer() {
-            let writer = Pool::new(&target, Role::Engine, 1);
-            (writer.clone(), writer, Some(Fairness::new()))
-        } else {
-            (readers.clone(), Pool::new(&target, Role::Handler, handler_connections), None)
-        };
-        Self { schema: Arc::new(schema), target, writers, readers, handlers, fairness }
+        if !schema.dialect.has_one_writer() {
+            let (writers, handlers) =
+                (readers.clone(), Pool::new(&target, Role::Handler, handler_connections));
+            return Ok(Self {
+                schema,
+                target,
+                writers,
+                readers,
+                handlers,
+                fairness: None,
+                engine: None,
+            });
+        }
+        let (writers, stop) = (Pool::new(&target, Role::Engine, 1), CancellationToken::new());
+        let engine = thread::spawn("relino-engine", stop.clone().cancelled_owned());
+        let stop = stop.drop_guard();
+        let (handlers, fairness, engine) =
+            (writers.clone(), Some(Fairness::new()), Some((engine.await?, stop)));
+        Ok(Self { schema, target, writers, readers, handlers, fairness, engine })
+    }
+
+    /// Starts a task that opens transactions. Where one transaction shuts out all others, it runs on
+    /// a thread of its own: a handler that blocked its thread would block the heartbeat too.
+    pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> {
+        self.engine.as_ref().map_or_else(Handle::current, |(engine, _)| engine.clone()).spawn(task)
     }
 
     /// The same database through one connection that nothing else uses.
@@ -79,6 +105,7 @@ impl Db {
             readers: pool.clone(),
             handlers: pool,
             fairness: None,
+            engine: None,
         }
     }
 
@@ -182,6 +209,14 @@ impl Link<'_> {
             return Ok(());
         };
         self.session().script("COMMIT").await?;
+        self.release(began);
+        Ok(())
+    }
+
+    /// Rolls the transaction back, and gives the connection back.
+    pub async fn roll_back(mut self) -> Result<()> {
+        self.session().script("ROLLBACK").await?;
+        let began = self.began.unwrap_or_else(Instant::now);
         self.release(began);
         Ok(())
     }

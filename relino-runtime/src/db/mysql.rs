@@ -4,7 +4,7 @@ use sqlx::mysql::{MySqlArguments, MySqlConnectOptions, MySqlDatabaseError, MySql
 use sqlx::{ConnectOptions, MySql, MySqlConnection};
 
 use super::connection::{Connection, driver};
-use super::dialect::{CLAIMED, Claim, Class, Dialect, assignments, matches};
+use super::dialect::{CLAIMED, Claim, Class, Dialect, Role, assignments, matches};
 use super::query::{self, Cells, Column, Value};
 
 pub struct MySqlDialect;
@@ -42,13 +42,17 @@ impl Dialect for MySqlDialect {
         Some("(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)")
     }
 
-    fn settings(&self) -> Option<&'static str> {
-        // Under REPEATABLE READ even an empty claim would block enqueues. The idle timeout frees
-        // the locks of a node that froze inside a transaction.
-        Some(
-            "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
-             SET SESSION autocommit = 1, innodb_lock_wait_timeout = 1, wait_timeout = 30",
-        )
+    fn settings(&self, role: Role) -> Option<&'static str> {
+        Some(match role {
+            // Under REPEATABLE READ even an empty claim would block enqueues. The idle timeout frees
+            // the locks of a node that froze inside a transaction.
+            Role::Engine => {
+                "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
+                 SET SESSION autocommit = 1, innodb_lock_wait_timeout = 1, wait_timeout = 30"
+            }
+            // A deadlock ends the transaction. What a handler writes after that must not commit.
+            Role::Handler => "SET SESSION autocommit = 0",
+        })
     }
 
     fn begin(&self) -> &'static str {
@@ -75,6 +79,10 @@ impl Dialect for MySqlDialect {
 
     fn join(&self, table: &str, key: &[(&str, &str)]) -> String {
         format!("{{rows}} STRAIGHT_JOIN {{{table}}} t FORCE INDEX (PRIMARY) ON {}", matches(key))
+    }
+
+    fn by_index(&self, table: &str, index: &str) -> String {
+        format!("{{{table}}} t FORCE INDEX ({index})")
     }
 
     fn update(
@@ -145,6 +153,10 @@ impl Dialect for MySqlDialect {
                            '; raise it, or lower `payload_limit`')
              FROM DUAL WHERE @@max_allowed_packet < {statement_bytes}",
         )
+    }
+
+    fn describe(&self) -> &'static str {
+        "SELECT VERSION(), @@innodb_flush_log_at_trx_commit IN (1, 3)"
     }
 
     fn classify(&self, error: &dyn sqlx::error::DatabaseError) -> Class {

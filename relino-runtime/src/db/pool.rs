@@ -10,8 +10,9 @@ use deadpool::managed::{self, Metrics, Object, PoolError, QueueMode, RecycleErro
 use futures_util::future::BoxFuture;
 
 use super::connection::Connection;
+use super::dialect::Role;
 use super::session::{DEADLINE, within};
-use super::target::{Role, Target};
+use super::target::Target;
 use crate::error::{Error, Result};
 
 /// A connection that was idle for longer is closed. This is less than MySQL's `wait_timeout`.

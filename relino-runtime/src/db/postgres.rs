@@ -4,7 +4,9 @@ use sqlx::postgres::{PgArguments, PgConnectOptions, PgRow};
 use sqlx::{ConnectOptions, PgConnection, Postgres};
 
 use super::connection::{Connection, driver};
-use super::dialect::{CLAIMED, Claim, Class, Dialect, HISTORY, assignments, ended, matches};
+use super::dialect::{
+    CLAIMED, Claim, Class, Dialect, HISTORY, IS_KEPT, assignments, ended, matches,
+};
 use super::query::{Cells, Column, Value};
 
 pub struct PostgresDialect;
@@ -137,9 +139,8 @@ impl Dialect for PostgresDialect {
         let ended = ended("(SELECT now FROM clock)");
         vec![format!(
             "WITH clock AS (SELECT {{now}} AS now),
-                  ended ({HISTORY}) AS ({delete} RETURNING {ended})
-             INSERT INTO {{history}} ({HISTORY})
-             SELECT * FROM ended WHERE expires_at IS NULL OR expires_at > ended_at"
+                  ended (is_kept, {HISTORY}) AS ({delete} RETURNING {IS_KEPT}, {ended})
+             INSERT INTO {{history}} ({HISTORY}) SELECT {HISTORY} FROM ended WHERE is_kept"
         )]
     }
 
@@ -156,6 +157,11 @@ impl Dialect for PostgresDialect {
             "SELECT 'the database has the encoding ' || name || ', and jobs need UTF8'
              FROM current_setting('server_encoding') name WHERE name NOT IN ('UTF8', 'SQL_ASCII')",
         )
+    }
+
+    fn describe(&self) -> &'static str {
+        "SELECT current_setting('server_version'),
+                (current_setting('fsync') = 'on' AND current_setting('synchronous_commit') <> 'off')::int"
     }
 
     fn classify(&self, error: &dyn sqlx::error::DatabaseError) -> Class {

@@ -80,6 +80,13 @@ impl<'a> Rows<'a, JobId> {
     }
 }
 
+impl<'a> Rows<'a, String> {
+    /// A table with the one column `name`.
+    pub fn names(names: &'a [String]) -> Self {
+        Self::of(names).text("name", |name| name)
+    }
+}
+
 impl<'a, T> Rows<'a, T> {
     pub fn of(items: &'a [T]) -> Self {
         Self { items, columns: Vec::new() }

@@ -52,3 +52,21 @@ impl Db {
         }
     }
 }
+
+/// Evaluates `$body` with a session from `$db.read()` or `$db.write()`, and then commits. With a
+/// deadline, that is tried as [`Db::retry`] does, so `$body` must be safe to run again.
+macro_rules! session {
+    ($db:ident.$open:ident(), |$session:ident| $body:expr) => {
+        async {
+            let mut link = $db.$open().await?;
+            let $session = &mut link.session();
+            let output = $body;
+            link.finish().await.map(|()| output)
+        }
+    };
+    ($db:ident.$open:ident(), $deadline:expr, |$session:ident| $body:expr) => {
+        $db.retry($deadline, |_| $crate::db::session!($db.$open(), |$session| $body))
+    };
+}
+
+pub(crate) use session;

@@ -83,6 +83,10 @@ impl Dialect for SqliteDialect {
         format!("{{rows}} CROSS JOIN {{{table}}} t ON {}", matches(key))
     }
 
+    fn by_index(&self, table: &str, index: &str) -> String {
+        format!("{{{table}}} t INDEXED BY {{{table}_{index}}}")
+    }
+
     fn update(
         &self,
         table: &str,
@@ -138,6 +142,10 @@ impl Dialect for SqliteDialect {
 
     fn count_tables(&self) -> &'static str {
         "SELECT count(*) FROM sqlite_schema WHERE name = {table}"
+    }
+
+    fn describe(&self) -> &'static str {
+        "SELECT sqlite_version(), synchronous >= 2 FROM pragma_synchronous"
     }
 
     fn classify(&self, error: &dyn sqlx::error::DatabaseError) -> Class {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::connection::Connection;
-use super::dialect::Dialect;
+use super::dialect::{Dialect, Role};
 use crate::error::{Error, Result};
 
 /// A database's address and login. It converts from a URL, from the connect options of sqlx, and
@@ -15,14 +15,6 @@ impl fmt::Debug for Database {
         // The options hold the password.
         f.debug_struct("Database").finish_non_exhaustive()
     }
-}
-
-/// Whose statements a connection runs.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    Engine,
-    /// The transactions of `#[tx]`, which get the server's own settings.
-    Handler,
 }
 
 #[derive(Clone)]
@@ -83,11 +75,12 @@ impl Target {
         }
     }
 
-    /// Lets the first connection create a SQLite file. A server's database must exist.
-    pub fn create_if_missing(&mut self) {
+    /// Sets whether the first connection creates a SQLite file. A server's database must exist.
+    #[cfg_attr(not(feature = "sqlite"), expect(unused_variables))]
+    pub fn create_if_missing(&mut self, creates: bool) {
         match self {
             #[cfg(feature = "sqlite")]
-            Self::Sqlite(options) => **options = options.clone().create_if_missing(true),
+            Self::Sqlite(options) => **options = options.clone().create_if_missing(creates),
             #[cfg(any(feature = "postgres", feature = "mysql"))]
             _ => {}
         }
@@ -102,7 +95,7 @@ impl Target {
             #[cfg(feature = "mysql")]
             Self::MySql(options) => super::mysql::connect(options).await?,
         };
-        if let Some(settings) = self.dialect().settings().filter(|_| role == Role::Engine) {
+        if let Some(settings) = self.dialect().settings(role) {
             connection.script(settings.to_owned()).await?;
         }
         Ok(connection)

@@ -90,6 +90,8 @@ impl Wakeup {
 
 #[cfg(feature = "postgres")]
 mod notify {
+    use std::io::ErrorKind;
+
     use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
 
     use super::*;
@@ -134,11 +136,15 @@ mod notify {
     async fn relay(options: &PgConnectOptions, namespace: &str, wakeup: &Wakeup) -> Result<()> {
         let pool = PgPoolOptions::new().max_connections(1).connect_lazy_with(options.clone());
         let mut listener = PgListener::connect_with(&pool).await?;
+        // sqlx would reconnect without a pause for as long as connections are accepted and dropped.
+        listener.eager_reconnect(false);
         listener.listen(&format!("{namespace}_work")).await?;
         // Whatever was sent while nobody listened is lost.
         wakeup.local.send_replace(());
         while let Ok(received) = tokio::time::timeout(MAX_SILENCE, listener.try_recv()).await {
-            if received?.is_none_or(|hint| hint.payload() != &*wakeup.token) {
+            let hint =
+                received?.ok_or_else(|| sqlx::Error::Io(ErrorKind::ConnectionReset.into()))?;
+            if hint.payload() != &*wakeup.token {
                 wakeup.local.send_replace(());
             }
         }

@@ -4,27 +4,38 @@ use std::sync::Arc;
 
 use relino_core::commit::{Commit, Fate};
 use relino_core::id::JobId;
+use relino_core::rate::Verdict;
 use relino_core::request::{Enqueued, NewJob};
+use relino_core::tick::Definition;
 
+use super::cluster::Cluster;
 use super::commit::{self, Applied, Receipt};
-use super::enqueue;
+use super::gate::{self, Start};
+use super::inbox::{self, Seen};
 use super::query::{self, Ended, Found, Records};
 use super::waiters::Waiters;
 use super::wake::{self, Awaited, Kind, Mail, Message};
+use super::{enqueue, schedule};
 use crate::batch::Work;
-use crate::db::{Db, MAX_STATEMENT_BYTES, Wakeup};
+use crate::db::{Db, MAX_STATEMENT_BYTES, Wakeup, session};
 use crate::error::Result;
 use crate::tally::Token;
 
-/// Tells those who wait what a transaction has done.
+/// The weight that keeps a batch of reads with large answers to 500 items.
+const LARGE_ANSWER: usize = MAX_STATEMENT_BYTES / 500;
+
+/// What the work of one store shares.
 #[derive(Clone)]
-pub struct Announcer {
+pub struct Shared {
     pub wakeup: Wakeup,
     pub ends: Arc<Waiters>,
+    pub cluster: Arc<Cluster>,
+    pub payload_limit: usize,
 }
 
-impl Announcer {
-    pub fn committed(&self, commits: &[&Commit], applied: &Applied) {
+impl Shared {
+    /// Tells those who wait what a transaction has done.
+    pub fn announce(&self, commits: &[&Commit], applied: &Applied) {
         if applied.has_new_work {
             self.wakeup.hint();
         }
@@ -33,122 +44,103 @@ impl Announcer {
     }
 }
 
-pub struct Enqueues(pub Announcer);
-
-impl Work for Enqueues {
-    /// Jobs that are stored all or not at all.
-    type Item = Vec<NewJob>;
-    type Output = Vec<Enqueued>;
-
-    fn weight(jobs: &Vec<NewJob>) -> usize {
-        jobs.iter().map(NewJob::weight).sum()
-    }
-
-    async fn run(
-        &self,
-        db: &Db,
-        items: &[Vec<NewJob>],
-        is_repeat: bool,
-    ) -> Result<Vec<Vec<Enqueued>>> {
-        let jobs: Vec<_> = items.iter().flatten().collect();
-        let mut link = db.write().await?;
-        let mut enqueued =
-            enqueue::enqueue(&mut link.session(), &jobs, is_repeat).await?.into_iter();
-        link.finish().await?;
-        self.0.wakeup.hint();
-        Ok(items.iter().map(|jobs| enqueued.by_ref().take(jobs.len()).collect()).collect())
-    }
-}
-
-pub struct Commits(pub Announcer);
-
 pub struct Pending {
     pub commit: Commit,
     /// Dropped once the commit has been stored or refused.
     pub _token: Token,
 }
 
-impl Work for Commits {
-    type Item = Pending;
-    type Output = Option<Receipt>;
-
-    fn weight(pending: &Pending) -> usize {
-        pending.commit.weight()
-    }
-
-    async fn run(
-        &self,
-        db: &Db,
-        items: &[Pending],
-        is_repeat: bool,
-    ) -> Result<Vec<Option<Receipt>>> {
-        let commits: Vec<_> = items.iter().map(|pending| &pending.commit).collect();
-        let mut link = db.write().await?;
-        let applied = commit::apply(&mut link.session(), &commits, is_repeat).await?;
-        link.finish().await?;
-        self.0.committed(&commits, &applied);
-        Ok(applied.receipts)
-    }
-}
-
-pub struct Messages(pub Announcer);
-
-impl Work for Messages {
-    type Item = Message;
-    type Output = Result<()>;
-
-    fn weight(message: &Message) -> usize {
-        100 + if let Kind::Signal(signal) = &message.kind { signal.payload.len() } else { 0 }
-    }
-
-    async fn run(&self, db: &Db, messages: &[Message], is_repeat: bool) -> Result<Vec<Result<()>>> {
-        let mut link = db.write().await?;
-        let results = wake::deliver(&mut link.session(), messages, is_repeat).await?;
-        link.finish().await?;
-        self.0.wakeup.hint();
-        self.0.ends.tell(messages.iter().map(|message| message.job));
-        Ok(results)
-    }
-}
-
-/// Declares a [`Work`] that reads. `$weight` bounds how many answers are in memory at once.
-macro_rules! read {
-    ($name:ident($item:ty) -> $output:ty, weight $weight:expr, |$session:ident, $items:ident| $body:expr) => {
-        pub struct $name;
+/// Declares each [`Work`]: its name, item and output, the weight of an item, and how it is run.
+macro_rules! work {
+    ($($name:ident($item:ty) -> $output:ty, $weight:expr,
+       |$shared:pat_param, $db:ident, $items:ident, $is_repeat:pat_param| $run:expr;)*) => {$(
+        pub struct $name(pub Shared);
 
         impl Work for $name {
             type Item = $item;
             type Output = $output;
 
-            fn weight(_: &$item) -> usize {
-                $weight
+            fn weight(item: &$item) -> usize {
+                let weight: fn(&$item) -> usize = $weight;
+                weight(item)
             }
 
-            async fn run(&self, db: &Db, $items: &[$item], _: bool) -> Result<Vec<$output>> {
-                let mut link = db.read().await?;
-                let $session = &mut link.session();
-                let outputs = $body;
-                link.finish().await?;
-                Ok(outputs)
+            async fn run(&self, $db: &Db, $items: &[$item], $is_repeat: bool) -> Result<Vec<$output>> {
+                let $shared = &self.0;
+                Ok($run)
             }
         }
-    };
+    )*};
 }
 
-read!(Finds(JobId) -> Option<Found>, weight 100, |session, ids| {
-    let found = query::find(session, ids).await?;
-    ids.iter().map(|id| found.get(id).cloned()).collect()
-});
+work! {
+    // The jobs of one item are stored all or not at all.
+    Enqueues(Vec<NewJob>) -> Vec<Enqueued>, |jobs| jobs.iter().map(NewJob::weight).sum(),
+    |shared, db, items, is_repeat| {
+        let jobs: Vec<_> = items.iter().flatten().collect();
+        let stored = session!(db.write(), |s| enqueue::enqueue(s, &jobs, is_repeat).await?);
+        let mut enqueued = stored.await?.into_iter();
+        shared.wakeup.hint();
+        items.iter().map(|jobs| enqueued.by_ref().take(jobs.len()).collect()).collect()
+    };
 
-read!(Outcomes(JobId) -> Option<Ended>, weight MAX_STATEMENT_BYTES / 500, |session, ids| {
-    let outcomes = query::outcomes(session, ids).await?;
-    ids.iter().map(|id| outcomes.get(id).cloned()).collect()
-});
+    Commits(Pending) -> Option<Receipt>, |pending| pending.commit.weight(),
+    |shared, db, items, is_repeat| {
+        let commits: Vec<_> = items.iter().map(|pending| &pending.commit).collect();
+        let applied = session!(db.write(), |s| commit::apply(s, &commits, is_repeat).await?).await?;
+        shared.announce(&commits, &applied);
+        applied.receipts
+    };
 
-read!(RecordLoads(JobId) -> Records, weight MAX_STATEMENT_BYTES / 500, |session, ids| {
-    query::records(session, ids).await?
-});
+    Messages(Message) -> Result<()>,
+    |message| 100 + if let Kind::Signal(signal) = &message.kind { signal.payload.len() } else { 0 },
+    |shared, db, items, is_repeat| {
+        let results = session!(db.write(), |s| wake::deliver(s, items, is_repeat).await?).await?;
+        shared.wakeup.hint();
+        shared.ends.tell(items.iter().map(|message| message.job));
+        results
+    };
 
-read!(Mailboxes(Awaited) -> Mail, weight MAX_STATEMENT_BYTES / 500, |session, awaited| {
-    wake::receive(session, awaited).await?
-});
+    Schedules((NewJob, Definition)) -> (), |(job, _)| 2 * job.weight(),
+    |shared, db, items, is_repeat| {
+        let jobs: Vec<_> = items.iter().collect();
+        session!(db.write(), |s| schedule::put(s, &jobs, is_repeat).await?).await?;
+        shared.wakeup.hint();
+        vec![(); items.len()]
+    };
+
+    // A row is deleted in the commit that stores its job, so a repeat finds nothing to do.
+    Letters(Seen) -> (), |row| 200 + row.bytes, |shared, db, items, _| {
+        let stored = session!(db.write(), |s| {
+            let letters = inbox::take(s, items, shared.payload_limit).await?.into_iter();
+            let mut jobs: Vec<_> = letters.map(|row| row.into_job(shared.payload_limit)).collect();
+            shared.cluster.known().stamp(&mut jobs);
+            enqueue::enqueue(s, &jobs.iter().collect::<Vec<_>>(), false).await?
+        });
+        stored.await?;
+        shared.wakeup.hint();
+        vec![(); items.len()]
+    };
+
+    Starts(Start) -> Verdict, |start| start.gate.len(),
+    |_, db, items, _| session!(db.write(), |s| gate::ask(s, items).await?).await?;
+
+    Counts(String) -> i64, String::len,
+    |_, db, items, _| session!(db.write(), |s| gate::count(s, items).await?).await?;
+
+    Finds(JobId) -> Option<Found>, |_| 100, |_, db, ids, _| {
+        let found = session!(db.read(), |s| query::find(s, ids).await?).await?;
+        ids.iter().map(|id| found.get(id).cloned()).collect()
+    };
+
+    Outcomes(JobId) -> Option<Ended>, |_| LARGE_ANSWER, |_, db, ids, _| {
+        let outcomes = session!(db.read(), |s| query::outcomes(s, ids).await?).await?;
+        ids.iter().map(|id| outcomes.get(id).cloned()).collect()
+    };
+
+    RecordLoads(JobId) -> Records, |_| LARGE_ANSWER,
+    |_, db, ids, _| session!(db.read(), |s| query::records(s, ids).await?).await?;
+
+    Mailboxes(Awaited) -> Mail, |_| LARGE_ANSWER,
+    |_, db, awaited, _| session!(db.read(), |s| wake::receive(s, awaited).await?).await?;
+}

@@ -1,5 +1,6 @@
 //! Finds and takes work. No feature changes this: what must not run yet is simply not due.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use relino_core::id::JobId;
@@ -9,26 +10,42 @@ use relino_core::time::Millis;
 
 use super::BY_ID;
 use super::live::Live;
+use super::pause::Pauses;
 use crate::db::{Claim, Query, Rows, Session};
 use crate::error::Result;
 
-/// The front of every lane.
+/// The front of every lane, and what else a node must know before it claims.
 #[derive(Default)]
 pub struct Survey {
     /// The database's time, if there is any lane.
     pub now: Millis,
     /// Each lane that has a free job, and when the first of those is due.
     pub heads: Vec<(String, Millis)>,
+    pub pauses: Pauses,
+    /// Whether the inbox has rows.
+    pub has_mail: bool,
 }
 
 pub async fn survey(session: &mut Session<'_>) -> Result<Survey> {
-    let (query, mut survey) = (Query::new(session.dialect().survey()), Survey::default());
+    // An idle node sends only this statement, so the rest rides along under impossible times.
+    const PAUSE: Millis = -1;
+    const MAIL: Millis = -2;
+    let select = format!(
+        "{} UNION ALL SELECT {{now}}, name, {PAUSE} FROM {{pause}}
+         UNION ALL SELECT {{now}}, '', {MAIL} FROM (SELECT id FROM {{inbox}} ORDER BY id LIMIT 1) i",
+        session.dialect().survey()
+    );
+    let mut survey = Survey::default();
     let read = |row: &mut crate::db::Row<'_>| {
         survey.now = row.get()?;
-        survey.heads.extend(row.get::<Option<String>>()?.zip(row.get()?));
+        match row.get::<Option<String>>()?.zip(row.get()?) {
+            Some((name, PAUSE)) => survey.pauses.insert(&name),
+            Some((_, MAIL)) => survey.has_mail = true,
+            head => survey.heads.extend(head),
+        }
         Ok(())
     };
-    session.fetch(&query, read).await?;
+    session.fetch(&Query::new(select), read).await?;
     Ok(survey)
 }
 
@@ -45,7 +62,7 @@ pub async fn read_clock(session: &mut Session<'_>) -> Result<Millis> {
 pub async fn claim(
     session: &mut Session<'_>,
     owner: i64,
-    lane: &str,
+    lane: &Arc<str>,
     cursor: Cursor,
     limit: usize,
 ) -> Result<Vec<Claimed>> {
@@ -56,18 +73,20 @@ pub async fn claim(
     };
     let query = Query::new(statement)
         .bind("owner", owner)
-        .bind("lane", lane)
+        .bind("lane", &**lane)
         .bind("after_run_at", cursor.run_at)
         .bind("after_id", cursor.id)
         .bind("limit", limit as i64);
     let read = |row: &mut crate::db::Row<'_>| {
         Ok(Claimed {
+            lane: lane.clone(),
             pass: row.get()?,
             id: row.get()?,
             run_at: row.get()?,
             enqueued_at: row.get()?,
             cancelled: row.get()?,
             cleanup: row.get()?,
+            permit: row.get()?,
             lost_by: row.get()?,
             args: row.get()?,
             options: row.get()?,

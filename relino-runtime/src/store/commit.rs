@@ -1,20 +1,22 @@
 //! The one writer of [`Commit`]s: checkpoints, completions and `#[tx]` alike.
 //!
-//! Locks are taken in one order: live rows by id, then keys. Every write is fenced by the job's
+//! Locks are taken in one order: live rows by id, then keys, then gates, then the rows that wait
+//! at those. Every write is fenced by the job's
 //! `pass`, so that of a former owner changes nothing.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use relino_core::commit::{Commit, Effects, Fate};
 use relino_core::id::JobId;
 use relino_core::json;
 use relino_core::record::{Children, Record};
-use relino_core::request::{Due, Enqueued};
+use relino_core::request::Enqueued;
 use relino_core::status::StepKind;
-use relino_core::time::NEVER;
 
 use super::enqueue::enqueue;
-use super::live::Live;
+use super::line::{self, Traffic};
+use super::live::{Live, Rewrite};
 use crate::db::{Query, Rows, Session};
 use crate::error::Result;
 
@@ -23,6 +25,8 @@ use crate::error::Result;
 pub struct Receipt {
     /// Whether someone has asked to cancel the job.
     pub cancelled: bool,
+    /// Whether a gate has parked the job.
+    pub is_blocked: bool,
     /// What became of the commit's spawns.
     pub spawned: Vec<Enqueued>,
 }
@@ -60,7 +64,12 @@ pub async fn apply(
     for commit in commits {
         receipts.push(match &commit.fate {
             Fate::End(end) if is_plain(commit) => {
-                live.end_if_owned(commit.id, commit.pass, end, commit.state.as_deref());
+                live.end_if_owned(
+                    commit.id,
+                    commit.pass,
+                    Cow::Borrowed(end),
+                    commit.state.as_deref(),
+                );
                 Some(Receipt::default())
             }
             _ => change_if_owned(&mut live, commit, session),
@@ -85,6 +94,7 @@ pub async fn apply(
     for watcher in accepted.iter().filter_map(|job| job.effects.wake) {
         live.wake(watcher);
     }
+    pass_gates(session, &mut live, &mut accepted).await?;
     let has_new_work = live.write(session).await? || has_spawned;
     Ok(Applied { receipts, has_new_work })
 }
@@ -97,24 +107,26 @@ fn change_if_owned<'a>(
     let now = live.now;
     let job =
         live.get(commit.id).filter(|job| job.row.pass == commit.pass && job.row.owner.is_some())?;
-    let receipt = Receipt { cancelled: job.row.cancelled, spawned: Vec::new() };
+    let receipt = Receipt { cancelled: job.row.cancelled, ..Receipt::default() };
     let records = commit.effects.iter().flat_map(|effects| &effects.records);
     job.row.cleanup |= records.into_iter().any(Record::needs_cleanup);
     if let Some(state) = &commit.state {
         // An owner takes note of a loss before it writes any state.
         (job.state, job.row.lost_by) = (Some(state.as_str()), None);
     }
+    if let Some(lane) = commit.effects.as_ref().and_then(|effects| effects.lane.as_deref()) {
+        job.rewrite = Some(Rewrite { lane, args: None, options: None });
+    }
     match &commit.fate {
         Fate::Stay => {}
         Fate::Release => job.row.release(),
         Fate::Wait(status, wait) => {
-            let due = match wait.due {
-                Due::At(time) => time,
-                Due::After(delay) => (now + session.clock().span(delay)).min(NEVER),
-            };
-            job.row.park(*status, due, wait.wake_on, now);
+            job.row.park(*status, session.clock().due(now, wait.due), wait.wake_on, now);
+            live.give_up_permit(commit.id);
         }
-        Fate::End(end) => live.end_if_owned(commit.id, commit.pass, end, commit.state.as_deref()),
+        Fate::End(end) => {
+            live.end_if_owned(commit.id, commit.pass, Cow::Borrowed(end), commit.state.as_deref())
+        }
     }
     Some(receipt)
 }
@@ -125,6 +137,25 @@ struct Accepted<'a> {
     pass: i64,
     effects: &'a Effects,
     receipt: &'a mut Receipt,
+}
+
+async fn pass_gates(
+    session: &mut Session<'_>,
+    live: &mut Live<'_>,
+    accepted: &mut [Accepted<'_>],
+) -> Result<()> {
+    let entries = accepted.iter().filter_map(|job| Some((job.id, job.effects.entry.as_ref()?)));
+    let passed = accepted.iter().filter_map(|job| job.effects.passed.as_ref()).collect();
+    line::settle(
+        session,
+        live,
+        Traffic { entries: entries.collect(), passed, stalled: Vec::new() },
+    )
+    .await?;
+    for job in accepted.iter_mut().filter(|job| job.effects.entry.is_some()) {
+        job.receipt.is_blocked = live.get(job.id).is_none_or(|job| job.row.owner.is_none());
+    }
+    Ok(())
 }
 
 async fn spawn(
@@ -204,7 +235,7 @@ async fn write_events(session: &mut Session<'_>, accepted: &[Accepted<'_>]) -> R
 }
 
 /// Deletes the records, events and signals of jobs that leave no history.
-async fn forget(session: &mut Session<'_>, ids: &[JobId]) -> Result<()> {
+pub async fn forget(session: &mut Session<'_>, ids: &[JobId]) -> Result<()> {
     if ids.is_empty() {
         return Ok(());
     }

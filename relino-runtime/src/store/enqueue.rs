@@ -1,65 +1,100 @@
-//! Stores new jobs, one for each idempotency key.
+//! Stores new jobs, one for each idempotency key and each position.
 
-use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use relino_core::id::JobId;
+use relino_core::job::{self, Options};
 use relino_core::request::{Due, Enqueued, NewJob};
-use relino_core::status::Status;
-use relino_core::{name, time};
 
-use super::{BY_ID, query};
+use super::key::{self, Holders, Key};
+use super::live::{Live, Rewrite};
+use super::{BY_ID, query, sequence};
 use crate::db::{Query, Rows, Session, chunks};
 use crate::error::Result;
 
-const BY_KEY: &[(&str, &str)] = &[("name", "name"), ("job_key", "job_key")];
-
-/// A job's name and its key, as stored.
-type Key<'a> = (&'a str, Cow<'a, str>);
-
-fn key_of(job: &NewJob) -> Option<Key<'_>> {
-    Some((job.name(), name::escape(job.options.key.as_ref()?, &[])))
-}
-
-/// Stores those of `jobs` whose key is free. If `is_repeat`, they may have been stored before.
+/// Stores those of `jobs` that are no duplicates. If `is_repeat`, they may have been stored before.
 pub async fn enqueue(
     session: &mut Session<'_>,
     jobs: &[&NewJob],
     is_repeat: bool,
 ) -> Result<Vec<Enqueued>> {
-    // Keys are taken in order, so that two batches cannot deadlock. The first job with each wins.
-    let mut wanted = BTreeMap::new();
-    for job in jobs {
-        if let Some(key) = key_of(job) {
-            wanted.entry(key).or_insert(*job);
-        }
-    }
-    let mut wanted: Vec<_> =
-        wanted.into_iter().map(|(key, job)| Wanted { key, job, holder: job.id }).collect();
-    for wanted in wanted.chunks_mut(1000) {
-        take_keys(session, wanted).await?;
-    }
-
-    let holder = |job| {
-        let key = key_of(job)?;
-        wanted.binary_search_by(|wanted| wanted.key.cmp(&key)).ok().map(|i| wanted[i].holder)
+    // Of a burst the last request wins, and otherwise the first.
+    let keys = {
+        let bursts = jobs.iter().rev().filter(|job| job.is_debounced);
+        let ordered = bursts.chain(jobs.iter().filter(|job| !job.is_debounced));
+        ordered.filter_map(|job| Key::wanted_by(job)).collect()
     };
-    let enqueued: Vec<_> = (jobs.iter())
-        .map(|job| {
-            let id = holder(job).unwrap_or(job.id);
-            Enqueued { id, is_duplicate: id != job.id }
-        })
-        .collect();
-    let new: Vec<_> =
-        jobs.iter().zip(&enqueued).filter(|(_, e)| !e.is_duplicate).map(|(job, _)| *job).collect();
+    let mut holders = Holders::new();
+    key::inherit(session, jobs).await?;
+    key::take(session, keys, &mut holders).await?;
+    debounce(session, jobs, &mut holders).await?;
+    let numbers = sequence::take_positions(session, jobs, &mut holders, is_repeat).await?;
+
+    let new: Vec<_> = jobs.iter().copied().filter(|job| !holders.contains_key(&job.id)).collect();
     for jobs in chunks(&new, |job| job.weight()) {
-        insert(session, jobs, is_repeat).await?;
+        insert(session, jobs, &numbers, is_repeat).await?;
+        insert_tags(session, jobs).await?;
     }
-    Ok(enqueued)
+    // A duplicate of a job in this batch is one of whatever that job is a duplicate of.
+    let enqueued = |job: &&NewJob| {
+        let id = std::iter::successors(Some(job.id), |id| holders.get(id).copied()).take(4).last();
+        Enqueued { id: id.unwrap_or(job.id), is_duplicate: holders.contains_key(&job.id) }
+    };
+    Ok(jobs.iter().map(enqueued).collect())
 }
 
-async fn insert(session: &mut Session<'_>, jobs: &[&NewJob], is_repeat: bool) -> Result<()> {
+/// Lets each debounced job replace the stored job that has its key or, if that has started, take
+/// the key from it.
+async fn debounce(
+    session: &mut Session<'_>,
+    jobs: &[&NewJob],
+    holders: &mut Holders,
+) -> Result<()> {
+    if !jobs.iter().any(|job| job.is_debounced) {
+        return Ok(());
+    }
+    let mut ids: Vec<_> = jobs.iter().map(|job| job.id).collect();
+    ids.sort_unstable();
+    let is_stored = |holder| ids.binary_search(holder).is_err();
+    let late =
+        jobs.iter().filter(|job| job.is_debounced && holders.get(&job.id).is_some_and(is_stored));
+    let late: HashMap<_, _> = late.map(|job| (job.id, *job)).collect();
+    let mut keys: Vec<_> = late.values().filter_map(|job| Key::wanted_by(job)).collect();
+
+    // The row's lock keeps a claim away, and the key's lock other requests.
+    let earlier = key::lock(session, &keys).await?;
+    let mut live = Live::default();
+    live.lock_unless_ended(session, earlier.values().copied().collect()).await?;
+    let now = live.now;
+    for (id, job) in late {
+        holders.remove(&id);
+        let Some(&holder) = earlier.get(&id) else { continue };
+        if let Some(unstarted) = live.get(holder).filter(|job| job.row.pass == 0) {
+            let stored: Options = job::decode(unstarted.options.as_deref()).unwrap_or_default();
+            let options = Options { parent: stored.parent, ..job.options.clone() }.encode();
+            unstarted.row.run_at = session.clock().due(now, job.due);
+            unstarted.rewrite = Some(Rewrite { lane: &job.lane, args: Some(&job.args), options });
+            holders.insert(id, holder);
+        }
+    }
+    keys.retain(|key| !holders.contains_key(&key.job));
+    key::hand_over(session, &keys).await?;
+    live.write(session).await.map(drop)
+}
+
+async fn insert(
+    session: &mut Session<'_>,
+    jobs: &[&NewJob],
+    numbers: &HashMap<JobId, i64>,
+    is_repeat: bool,
+) -> Result<()> {
     let (dialect, clock) = (session.dialect(), session.clock());
+    let options = |job: &&NewJob| {
+        let Some(number) = numbers.get(&job.id) else { return job.options.encode() };
+        let mut options = job.options.clone();
+        options.position.iter_mut().for_each(|position| position.number = Some(*number));
+        options.encode()
+    };
     let rows = Rows::of(jobs)
         .id("id", |job| job.id)
         .text("lane", |job| &*job.lane)
@@ -69,7 +104,7 @@ async fn insert(session: &mut Session<'_>, jobs: &[&NewJob], is_repeat: bool) ->
             Due::After(delay) => -1 - clock.span(delay),
         })
         .text("args", |job| &job.args)
-        .optional_text("options", |job| job.options.encode());
+        .optional_text("options", options);
     let if_absent = if is_repeat { dialect.if_absent("job", "id") } else { String::new() };
     let insert = format!(
         "INSERT INTO {{job}} (id, lane, run_at, enqueued_at, args, options)
@@ -94,73 +129,16 @@ async fn insert(session: &mut Session<'_>, jobs: &[&NewJob], is_repeat: bool) ->
     Ok(())
 }
 
-struct Wanted<'a> {
-    key: Key<'a>,
-    job: &'a NewJob,
-    /// The job that has the key.
-    holder: JobId,
-}
-
-fn key_rows<'a>(wanted: &'a [Wanted<'_>]) -> Rows<'a, Wanted<'a>> {
-    Rows::of(wanted)
-        .text("name", |w| w.key.0)
-        .text("job_key", |w| &*w.key.1)
-        .id("job", |w| w.job.id)
-}
-
-/// Gives each free key to the job that wants it, and finds the holders of the others.
-///
-/// A key's row says only which job took it last. Whether that job still holds it is read from the
-/// job itself, so ending a job never touches a key.
-async fn take_keys(session: &mut Session<'_>, wanted: &mut [Wanted<'_>]) -> Result<()> {
-    let dialect = session.dialect();
-    let insert = format!(
-        "INSERT INTO {{key}} (name, job_key, job)
-         SELECT r.name, r.job_key, r.job FROM {{rows}} WHERE true {}",
-        dialect.if_absent("key", "job")
-    );
-    let inserted = session.execute(&Query::new(insert).rows(key_rows(wanted))).await?;
-    if dialect.counts_inserts() && inserted == wanted.len() as u64 {
+async fn insert_tags(session: &mut Session<'_>, jobs: &[&NewJob]) -> Result<()> {
+    let tags: Vec<_> =
+        jobs.iter().flat_map(|job| job.options.tags.iter().map(|tag| (tag, job.id))).collect();
+    if tags.is_empty() {
         return Ok(());
     }
-
-    // One snapshot sees the key and its job together, or neither. It locks no job, and no gap.
-    let keys = dialect.join("key", BY_KEY);
-    let lapsed = format!(
-        "SELECT r.job, t.job FROM {keys}
-         WHERE t.job <> r.job
-           AND (SELECT j.pass FROM {{job}} j WHERE j.id = t.job) IS NULL
-           AND (SELECT h.pass FROM {{history}} h WHERE h.id = t.job
-                AND (h.status = {{failed}} OR h.ended_at + r.ttl > {{now}})) IS NULL"
+    let insert = format!(
+        "INSERT INTO {{tag}} (tag, job) SELECT r.tag, r.job FROM {{rows}} WHERE true {}",
+        session.dialect().if_absent("tag", "job")
     );
-    let rows = key_rows(wanted).int("ttl", |w| time::span(w.job.key_ttl));
-    let lapsed = Query::new(lapsed).rows(rows).bind("failed", Status::Failed as i64);
-    let lapsed = session.fetch(&lapsed, |row| Ok((row.get()?, row.get()?))).await?;
-    if !lapsed.is_empty() {
-        let former: HashMap<JobId, JobId> = lapsed.into_iter().collect();
-        let rows = key_rows(wanted).id("former", |w| *former.get(&w.job.id).unwrap_or(&JobId::MIN));
-        let replace = dialect.update("key", BY_KEY, &[("job", "r.job")], "t.job = r.former");
-        session.execute(&Query::new(replace).rows(rows)).await?;
-    }
-
-    // Where a caller's snapshot is older than the winner's commit, only a locking read sees it.
-    let lock = if dialect.counts_inserts() { "" } else { dialect.lock() };
-    let holders =
-        Query::new(format!("SELECT r.job, t.job FROM {keys} {lock}")).rows(key_rows(wanted));
-    let holders = session.fetch(&holders, |row| Ok((row.get()?, row.get()?))).await?;
-    let holders: HashMap<JobId, JobId> = holders.into_iter().collect();
-    for wanted in wanted {
-        wanted.holder = *holders.get(&wanted.job.id).ok_or(sqlx::Error::RowNotFound)?;
-    }
-    Ok(())
-}
-
-/// The job that last took `key` for the name `name`.
-pub async fn holder(session: &mut Session<'_>, name: &str, key: &str) -> Result<Option<JobId>> {
-    let key = name::escape(key, &[]);
-    let query = Query::new("SELECT job FROM {key} WHERE name = {name} AND job_key = {job_key}");
-    Ok(session
-        .fetch(&query.bind("name", name).bind("job_key", &*key), |row| row.get())
-        .await?
-        .pop())
+    let rows = Rows::of(&tags).text("tag", |(tag, _)| *tag).id("job", |(_, id)| *id);
+    session.execute(&Query::new(insert).rows(rows)).await.map(drop)
 }

@@ -2,22 +2,23 @@
 //! [`relino_core::commit::Row`], and written back together.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use relino_core::commit::{End, Row};
 use relino_core::id::JobId;
 use relino_core::job::{self, Options};
-use relino_core::status::Status;
-use relino_core::time::Millis;
+use relino_core::time::{Millis, NEVER};
 
-use super::BY_ID;
-use crate::db::{Query, Rows, Session};
+use super::{BY_ID, query};
+use crate::db::{Query, Rows, Session, chunks};
 use crate::error::Result;
 
 #[derive(Default)]
 pub struct Live<'a> {
     /// The database's time when rows were last locked.
     pub now: Millis,
+    /// The permits that have been given up, and by whom. Their gates have yet to learn of it.
+    pub freed: Vec<(String, JobId)>,
     jobs: BTreeMap<JobId, Locked<'a>>,
     endings: Vec<Ending<'a>>,
 }
@@ -26,8 +27,17 @@ pub struct Locked<'a> {
     pub row: Row,
     /// A state to store with it.
     pub state: Option<&'a str>,
+    pub rewrite: Option<Rewrite<'a>>,
+    pub lane: String,
+    pub options: Option<String>,
     as_read: Row,
-    options: Option<String>,
+}
+
+/// New values for what a request fixed. `None` keeps the old one.
+pub struct Rewrite<'a> {
+    pub lane: &'a str,
+    pub args: Option<&'a str>,
+    pub options: Option<String>,
 }
 
 struct Ending<'a> {
@@ -43,6 +53,18 @@ impl<'a> Live<'a> {
     pub async fn lock(&mut self, session: &mut Session<'_>, ids: Vec<JobId>) -> Result<()> {
         let lock = session.dialect().lock();
         self.read(session, ids, lock).await
+    }
+
+    /// Like [`Live::lock`], for a caller's transaction. On MySQL, locking a row that is gone would
+    /// lock the gap where it was, and enqueues with it. Gives where each job stood just before.
+    pub async fn lock_unless_ended(
+        &mut self,
+        session: &mut Session<'_>,
+        mut ids: Vec<JobId>,
+    ) -> Result<HashMap<JobId, query::Found>> {
+        let found = query::find(session, &ids).await?;
+        ids.retain(|id| found.get(id).is_none_or(|job| !job.status.has_ended()));
+        self.lock(session, ids).await.map(|()| found)
     }
 
     /// Like [`Live::lock`], but passes over the rows that others have locked.
@@ -69,7 +91,7 @@ impl<'a> Live<'a> {
         ids.dedup();
         let select = format!(
             "SELECT {{now}}, t.id, t.owner, t.pass, t.status, t.run_at, t.wakes, t.wake_on,
-                    t.cancelled, t.cleanup, t.lost_by, t.options
+                    t.cancelled, t.cleanup, t.permit, t.lost_by, t.lane, t.options
              FROM {} {lock}",
             session.dialect().join("job", BY_ID)
         );
@@ -85,12 +107,12 @@ impl<'a> Live<'a> {
                 wake_on: cells.get()?,
                 cancelled: cells.get()?,
                 cleanup: cells.get()?,
+                permit: cells.get()?,
                 lost_by: cells.get()?,
             };
-            self.jobs.insert(
-                id,
-                Locked { as_read: row.clone(), row, state: None, options: cells.get()? },
-            );
+            let (lane, options, as_read) = (cells.get()?, cells.get()?, row.clone());
+            self.jobs
+                .insert(id, Locked { row, state: None, rewrite: None, lane, options, as_read });
             Ok(())
         };
         session.fetch(&Query::new(select).rows(Rows::ids(&ids)), read).await?;
@@ -110,12 +132,34 @@ impl<'a> Live<'a> {
         Some(row.wakes)
     }
 
-    /// Moves a job to history, if its `pass` is still the one given. It need not be locked.
-    pub fn end_if_owned(&mut self, id: JobId, pass: i64, end: &'a End, state: Option<&'a str>) {
+    /// Makes a locked job due, if it still waits in a line.
+    pub fn call(&mut self, id: JobId) -> Option<&mut Row> {
+        let now = self.now;
+        let row = &mut self.get(id).filter(|job| job.row.is_in_line())?.row;
+        row.run_at = now;
+        Some(row)
+    }
+
+    pub fn give_up_permit(&mut self, id: JobId) {
+        let permit = self.get(id).and_then(|job| job.row.permit.take());
+        self.freed.extend(permit.map(|gate| (gate, id)));
+    }
+
+    /// Moves a job to history, if its `pass` is still the one given. It need not be locked, unless
+    /// it holds a permit.
+    pub fn end_if_owned(
+        &mut self,
+        id: JobId,
+        pass: i64,
+        end: Cow<'a, End>,
+        state: Option<&'a str>,
+    ) {
         if let Some(job) = self.get(id).filter(|job| job.row.pass == pass) {
+            let permit = job.row.permit.take();
             job.row.status = end.status;
+            self.freed.extend(permit.map(|gate| (gate, id)));
         }
-        self.endings.push(Ending { id, pass, end: Cow::Borrowed(end), state });
+        self.endings.push(Ending { id, pass, end, state });
     }
 
     /// Cancels those of `ids` that are live. A job that is running, or that has something to clean
@@ -130,12 +174,8 @@ impl<'a> Live<'a> {
                 continue;
             }
             let options: Options = job::decode(job.options.as_deref()).unwrap_or_default();
-            let mut end = End::cancelled(&options);
-            // Its records and signals are not deleted here, so history must remember it.
-            end.keep = end.keep.max(Some(1));
-            job.row.status = Status::Cancelled;
-            let pass = job.row.pass;
-            self.endings.push(Ending { id, pass, end: Cow::Owned(end), state: None });
+            let (end, pass) = (End::cancelled(&job.lane, &options), job.row.pass);
+            self.end_if_owned(id, pass, Cow::Owned(end), None);
             watchers.extend(options.watcher());
         }
         self.lock(session, watchers.clone()).await?;
@@ -147,54 +187,89 @@ impl<'a> Live<'a> {
 
     /// Writes every change. Gives whether any job may have become claimable.
     pub async fn write(self, session: &mut Session<'_>) -> Result<bool> {
-        let dialect = session.dialect();
+        let live = || self.jobs.iter().filter(|(_, job)| !job.row.status.has_ended());
         let is_changed = |job: &Locked<'_>| job.row != job.as_read || job.state.is_some();
-        let live = self.jobs.iter().filter(|(_, job)| !job.row.status.has_ended());
-        let changed: Vec<_> = live.filter(|(_, job)| is_changed(job)).collect();
+        let changed: Vec<_> = live().filter(|(_, job)| is_changed(job)).collect();
+        let rewrites: Vec<_> =
+            live().filter_map(|(id, job)| Some((*id, job.rewrite.as_ref()?))).collect();
         if !changed.is_empty() {
-            let rows = Rows::of(&changed)
-                .id("id", |(id, _)| **id)
-                .int("owner", |(_, job)| job.row.owner)
-                .int("pass", |(_, job)| job.row.pass)
-                .int("status", |(_, job)| job.row.status as i64)
-                .int("run_at", |(_, job)| job.row.run_at)
-                .int("wakes", |(_, job)| job.row.wakes)
-                .int("wake_on", |(_, job)| job.row.wake_on)
-                .int("cancelled", |(_, job)| i64::from(job.row.cancelled))
-                .int("cleanup", |(_, job)| i64::from(job.row.cleanup))
-                .optional_text("lost_by", |(_, job)| job.row.lost_by.as_ref())
-                .optional_text("state", |(_, job)| job.state);
-            let set = [
-                ("owner", "r.owner"),
-                ("pass", "r.pass"),
-                ("status", "r.status"),
-                ("run_at", "r.run_at"),
-                ("wakes", "r.wakes"),
-                ("wake_on", "r.wake_on"),
-                ("cancelled", "r.cancelled"),
-                ("cleanup", "r.cleanup"),
-                ("lost_by", "r.lost_by"),
-                ("state", "COALESCE(r.state, t.state)"),
-            ];
-            session
-                .execute(&Query::new(dialect.update("job", BY_ID, &set, "true")).rows(rows))
-                .await?;
+            update(session, &changed).await?;
+        }
+        if !rewrites.is_empty() {
+            rewrite(session, &rewrites).await?;
         }
         if !self.endings.is_empty() {
-            for statement in dialect.move_to_history() {
-                let rows = Rows::of(&self.endings)
-                    .id("id", |ending| ending.id)
-                    .int("pass", |ending| ending.pass)
-                    .int("status", |ending| ending.end.status as i64)
-                    .int("started_at", |ending| ending.end.started_at)
-                    .int("keep", |ending| ending.end.keep)
-                    .optional_text("output", |ending| ending.end.output.as_ref())
-                    .optional_text("state", |ending| ending.state);
-                session.execute(&Query::new(statement).rows(rows)).await?;
-            }
+            move_to_history(session, &self.endings).await?;
         }
+        let is_free = |job: &Locked<'_>| job.row.owner.is_none() && job.row.run_at != NEVER;
         let has_moved =
             |job: &Locked<'_>| job.as_read.owner.is_some() || job.row.run_at != job.as_read.run_at;
-        Ok(changed.iter().any(|(_, job)| job.row.owner.is_none() && has_moved(job)))
+        Ok(changed.iter().any(|(_, job)| is_free(job) && has_moved(job)))
     }
+}
+
+async fn update(session: &mut Session<'_>, jobs: &[(&JobId, &Locked<'_>)]) -> Result<()> {
+    let rows = Rows::of(jobs)
+        .id("id", |(id, _)| **id)
+        .int("owner", |(_, job)| job.row.owner)
+        .int("pass", |(_, job)| job.row.pass)
+        .int("status", |(_, job)| job.row.status as i64)
+        .int("run_at", |(_, job)| job.row.run_at)
+        .int("wakes", |(_, job)| job.row.wakes)
+        .int("wake_on", |(_, job)| job.row.wake_on)
+        .int("cancelled", |(_, job)| i64::from(job.row.cancelled))
+        .int("cleanup", |(_, job)| i64::from(job.row.cleanup))
+        .optional_text("permit", |(_, job)| job.row.permit.as_ref())
+        .optional_text("lost_by", |(_, job)| job.row.lost_by.as_ref())
+        .optional_text("state", |(_, job)| job.state);
+    let set = [
+        ("owner", "r.owner"),
+        ("pass", "r.pass"),
+        ("status", "r.status"),
+        ("run_at", "r.run_at"),
+        ("wakes", "r.wakes"),
+        ("wake_on", "r.wake_on"),
+        ("cancelled", "r.cancelled"),
+        ("cleanup", "r.cleanup"),
+        ("permit", "r.permit"),
+        ("lost_by", "r.lost_by"),
+        ("state", "COALESCE(r.state, t.state)"),
+    ];
+    let update = session.dialect().update("job", BY_ID, &set, "true");
+    session.execute(&Query::new(update).rows(rows)).await.map(drop)
+}
+
+async fn rewrite(session: &mut Session<'_>, jobs: &[(JobId, &Rewrite<'_>)]) -> Result<()> {
+    let set = [
+        ("lane", "r.lane"),
+        ("args", "COALESCE(r.args, t.args)"),
+        ("options", "COALESCE(r.options, t.options)"),
+    ];
+    for jobs in chunks(jobs, |(_, new)| 300 + new.args.map_or(0, str::len)) {
+        let rows = Rows::of(jobs)
+            .id("id", |(id, _)| *id)
+            .text("lane", |(_, new)| new.lane)
+            .optional_text("args", |(_, new)| new.args)
+            .optional_text("options", |(_, new)| new.options.as_ref());
+        let update = session.dialect().update("job", BY_ID, &set, "true");
+        session.execute(&Query::new(update).rows(rows)).await?;
+    }
+    Ok(())
+}
+
+async fn move_to_history(session: &mut Session<'_>, endings: &[Ending<'_>]) -> Result<()> {
+    for statement in session.dialect().move_to_history() {
+        let rows = Rows::of(endings)
+            .id("id", |ending| ending.id)
+            .int("pass", |ending| ending.pass)
+            .int("shelf", |ending| ending.end.shelf)
+            .int("status", |ending| ending.end.status as i64)
+            .int("started_at", |ending| ending.end.started_at)
+            .int("keep", |ending| ending.end.keep)
+            .optional_text("output", |ending| ending.end.output.as_ref())
+            .optional_text("state", |ending| ending.state)
+            .optional_text("fault", |ending| ending.end.group.as_ref());
+        session.execute(&Query::new(statement).rows(rows)).await?;
+    }
+    Ok(())
 }

@@ -5,21 +5,41 @@
 
 mod batched;
 pub mod claim;
+pub mod cluster;
 pub mod commit;
 pub mod enqueue;
+pub mod gate;
+pub mod inbox;
+pub mod key;
+mod line;
 mod live;
 pub mod node;
+pub mod pause;
+pub mod prune;
 pub mod query;
-pub mod settle;
+pub mod remedy;
+pub mod sample;
+pub mod schedule;
+pub mod search;
+pub mod sequence;
+pub mod shelf;
 mod waiters;
 pub mod wake;
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-pub use self::batched::{Announcer, Pending};
-use self::batched::{Commits, Enqueues, Finds, Mailboxes, Messages, Outcomes, RecordLoads};
+use relino_core::request::NewJob;
+
+pub use self::batched::Pending;
+use self::batched::{
+    Commits, Counts, Enqueues, Finds, Letters, Mailboxes, Messages, Outcomes, RecordLoads,
+    Schedules, Shared, Starts,
+};
+use self::cluster::{Members, RECENT};
 use crate::batch::Batch;
 use crate::db::{Db, Wakeup};
+use crate::error::Result;
 
 /// Joins rows to a table by its `id`.
 const BY_ID: &[(&str, &str)] = &[("id", "id")];
@@ -27,10 +47,14 @@ const BY_ID: &[(&str, &str)] = &[("id", "id")];
 /// One namespace in one database.
 pub struct Store {
     pub db: Arc<Db>,
-    pub announcer: Announcer,
+    pub shared: Shared,
     pub enqueues: Batch<Enqueues>,
     pub commits: Batch<Commits>,
     pub messages: Batch<Messages>,
+    pub schedules: Batch<Schedules>,
+    pub letters: Batch<Letters>,
+    pub starts: Batch<Starts>,
+    pub counts: Batch<Counts>,
     pub finds: Batch<Finds>,
     pub outcomes: Batch<Outcomes>,
     pub records: Batch<RecordLoads>,
@@ -38,19 +62,37 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn new(db: Db) -> Self {
+    pub fn new(db: Db, payload_limit: usize) -> Self {
         let db = Arc::new(db);
-        let announcer = Announcer { wakeup: Wakeup::new(&db), ends: Arc::default() };
+        let (wakeup, ends, cluster) = (Wakeup::new(&db), Arc::default(), Arc::default());
+        let shared = Shared { wakeup, ends, cluster, payload_limit };
         Self {
-            enqueues: Batch::new(&db, Enqueues(announcer.clone())),
-            commits: Batch::new(&db, Commits(announcer.clone())),
-            messages: Batch::new(&db, Messages(announcer.clone())),
-            finds: Batch::new(&db, Finds),
-            outcomes: Batch::new(&db, Outcomes),
-            records: Batch::new(&db, RecordLoads),
-            mail: Batch::new(&db, Mailboxes),
-            announcer,
+            enqueues: Batch::new(&db, Enqueues(shared.clone())),
+            commits: Batch::new(&db, Commits(shared.clone())),
+            messages: Batch::new(&db, Messages(shared.clone())),
+            schedules: Batch::new(&db, Schedules(shared.clone())),
+            letters: Batch::new(&db, Letters(shared.clone())),
+            starts: Batch::new(&db, Starts(shared.clone())),
+            counts: Batch::new(&db, Counts(shared.clone())),
+            finds: Batch::new(&db, Finds(shared.clone())),
+            outcomes: Batch::new(&db, Outcomes(shared.clone())),
+            records: Batch::new(&db, RecordLoads(shared.clone())),
+            mail: Batch::new(&db, Mailboxes(shared.clone())),
+            shared,
             db,
         }
+    }
+
+    /// The live nodes, as they were no longer than `age` ago.
+    pub async fn members(&self, age: Duration, deadline: Option<Instant>) -> Result<Arc<Members>> {
+        Box::pin(self.shared.cluster.members(&self.db, age, deadline)).await
+    }
+
+    /// Gives the jobs that were made without their code what the nodes have published of it.
+    pub async fn stamp(&self, jobs: &mut [NewJob], deadline: Option<Instant>) -> Result<()> {
+        if jobs.iter().any(|job| job.lacks_spec) {
+            self.members(RECENT, deadline).await?.stamp(jobs);
+        }
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use relino_core::id::JobId;
 use relino_core::time::Millis;
 
+use super::cluster::Member;
 use super::live::Live;
 use crate::db::{Query, Session};
 use crate::error::Result;
@@ -10,34 +11,32 @@ use crate::error::Result;
 /// How long the row of a lost node stays, so that its jobs can name it.
 const REMEMBER: Millis = 24 * 60 * 60 * 1000;
 
-pub struct Peer {
-    pub id: i64,
-    pub seen_at: Millis,
-    pub lease: Millis,
-    pub name: String,
-}
-
 /// A random id. A node has a new one at each start.
 pub fn new_id() -> i64 {
     // The second half of a UUIDv7 comes from a generator that the operating system seeds.
     (uuid::Uuid::now_v7().as_u64_pair().1 & i64::MAX as u64) as i64
 }
 
-pub async fn register(session: &mut Session<'_>, id: i64, name: &str, lease: Millis) -> Result<()> {
-    let insert = "INSERT INTO {node} (id, started_at, seen_at, lease, name) VALUES ({id}, {now}, {now}, {lease}, {name})";
-    session
-        .execute(&Query::new(insert).bind("id", id).bind("lease", lease).bind("name", name))
-        .await
-        .map(drop)
+pub async fn register(
+    session: &mut Session<'_>,
+    id: i64,
+    name: &str,
+    lease: Millis,
+    catalogue: &str,
+) -> Result<()> {
+    let insert = "INSERT INTO {node} (id, started_at, seen_at, lease, name, catalogue)
+                  VALUES ({id}, {now}, {now}, {lease}, {name}, {catalogue})";
+    let insert = Query::new(insert).bind("id", id).bind("lease", lease).bind("name", name);
+    session.execute(&insert.bind("catalogue", catalogue)).await.map(drop)
 }
 
 /// Renews a lease. Gives `false` if the node has been declared lost.
-pub async fn renew_unless_lost(session: &mut Session<'_>, id: i64) -> Result<bool> {
+pub async fn renew_unless_lost(session: &mut Session<'_>, id: i64, load: i64) -> Result<bool> {
     // The time always changes, so the count is right whether it is of rows found or rows changed.
-    let update =
-        "UPDATE {node} SET seen_at = CASE WHEN seen_at = {now} THEN seen_at + 1 ELSE {now} END
+    let update = "UPDATE {node}
+                  SET jobs = {load}, seen_at = CASE WHEN seen_at = {now} THEN seen_at + 1 ELSE {now} END
                   WHERE id = {id} AND lost_at IS NULL";
-    Ok(session.execute(&Query::new(update).bind("id", id)).await? == 1)
+    Ok(session.execute(&Query::new(update).bind("id", id).bind("load", load)).await? == 1)
 }
 
 pub async fn deregister(session: &mut Session<'_>, id: i64) -> Result<()> {
@@ -47,19 +46,8 @@ pub async fn deregister(session: &mut Session<'_>, id: i64) -> Result<()> {
         .map(drop)
 }
 
-/// The nodes that have not been declared lost, by id.
-pub async fn peers(session: &mut Session<'_>) -> Result<Vec<Peer>> {
-    let select =
-        Query::new("SELECT id, seen_at, lease, name FROM {node} WHERE lost_at IS NULL ORDER BY id");
-    session
-        .fetch(&select, |row| {
-            Ok(Peer { id: row.get()?, seen_at: row.get()?, lease: row.get()?, name: row.get()? })
-        })
-        .await
-}
-
 /// Declares `peer` lost, unless it has been seen again. Forgets nodes that were lost long ago.
-pub async fn declare_lost_if_unseen(session: &mut Session<'_>, peer: &Peer) -> Result<()> {
+pub async fn declare_lost_if_unseen(session: &mut Session<'_>, peer: &Member) -> Result<()> {
     let update = "UPDATE {node} SET lost_at = {now} WHERE id = {id} AND seen_at = {seen_at} AND lost_at IS NULL";
     session.execute(&Query::new(update).bind("id", peer.id).bind("seen_at", peer.seen_at)).await?;
     let old = Query::new("SELECT id FROM {node} WHERE lost_at < {now} - {remember}")

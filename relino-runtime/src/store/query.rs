@@ -39,9 +39,8 @@ pub async fn find(session: &mut Session<'_>, ids: &[JobId]) -> Result<HashMap<Jo
     let mut found = HashMap::with_capacity(ids.len());
     for ids in ids.chunks(CHUNK) {
         let read = |row: &mut crate::db::Row<'_>| {
-            let (id, status, owner) = (row.get()?, row.get()?, row.get::<Option<i64>>()?);
-            let status =
-                if owner.is_some() && status != Status::Undoing { Status::Running } else { status };
+            let (id, status) = (row.get()?, row.get::<Status>()?);
+            let status = status.shown(row.get::<Option<i64>>()?.is_some());
             let job = Found {
                 id,
                 status,
@@ -128,6 +127,12 @@ pub async fn records(session: &mut Session<'_>, ids: &[JobId]) -> Result<Vec<Rec
     };
     session.fetch(&query, read).await?;
     Ok(jobs)
+}
+
+/// The server's version, and whether a commit waits for the disk.
+pub async fn server(session: &mut Session<'_>) -> Result<(String, bool)> {
+    let query = Query::new(session.dialect().describe());
+    Ok(session.fetch(&query, |row| Ok((row.get()?, row.get()?))).await?.pop().unwrap_or_default())
 }
 
 /// The failed attempts and tries of a job, oldest first.

@@ -1,12 +1,12 @@
-//! What others do to a live job: signal it, wake it, cancel it.
+//! What others do to a live job: signal it, or cancel it.
 
 use relino_core::id::JobId;
 use relino_core::status::Status;
 use relino_core::time::Millis;
 use uuid::Uuid;
 
+use super::line::{self, Traffic};
 use super::live::Live;
-use super::query;
 use crate::db::{Query, Rows, Session};
 use crate::error::{Error, Result};
 
@@ -18,8 +18,6 @@ pub struct Message {
 
 pub enum Kind {
     Signal(Signal),
-    /// Makes a waiting job look again at what it waits for.
-    Wake,
     Cancel,
 }
 
@@ -36,12 +34,9 @@ pub async fn deliver(
     messages: &[Message],
     is_repeat: bool,
 ) -> Result<Vec<Result<()>>> {
-    // On MySQL, locking a row that is gone would lock the gap where it was, and enqueues with it.
-    let ids: Vec<_> = messages.iter().map(|message| message.job).collect();
-    let found = query::find(session, &ids).await?;
-    let has_ended = |id: &JobId| found.get(id).is_some_and(|job| job.status.has_ended());
     let mut live = Live::default();
-    live.lock(session, ids.iter().copied().filter(|id| !has_ended(id)).collect::<Vec<_>>()).await?;
+    let ids = messages.iter().map(|message| message.job).collect();
+    let found = live.lock_unless_ended(session, ids).await?;
 
     let (mut results, mut signals, mut cancels) = (Vec::new(), Vec::new(), Vec::new());
     for Message { job, kind } in messages {
@@ -50,7 +45,6 @@ pub async fn deliver(
             Kind::Signal(signal) => {
                 live.wake(*job).map(|number| signals.push((*job, number, signal))).is_some()
             }
-            Kind::Wake => live.wake(*job).is_some(),
             Kind::Cancel if found.get(job).is_some_and(|job| job.status == Status::Cancelled) => {
                 true
             }
@@ -63,6 +57,7 @@ pub async fn deliver(
         });
     }
     live.cancel(session, &cancels).await?;
+    line::settle(session, &mut live, Traffic::default()).await?;
     live.write(session).await?;
 
     if !signals.is_empty() {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
+use relino_core::record::without_keys;
 use relino_core::request::Request;
 
 use super::{Kit, KitBuilder};
@@ -102,11 +103,11 @@ impl KitBuilder {
         let boundaries = recorded.lock().clone();
         let (usual, mut findings) = (count_by_name(&boundaries), Vec::new());
 
-        for boundary in 0..boundaries.len() {
+        for (boundary, usual_path) in boundaries.iter().enumerate() {
             let (kit, recorded) = self.crashing_at(Some(boundary)).await?;
             let result = scenario(&kit).await;
             let recorded = recorded.lock();
-            let after = recorded.get(boundary).unwrap_or(&boundaries[boundary]);
+            let after = recorded.get(boundary).unwrap_or(usual_path);
             for (step, found) in count_by_name(&recorded) {
                 let expected = usual.get(&step).copied().unwrap_or(0);
                 if found > expected {
@@ -151,8 +152,7 @@ impl KitBuilder {
 fn count_by_name(paths: &[String]) -> BTreeMap<String, usize> {
     let mut counts = BTreeMap::new();
     for path in paths {
-        let names: Vec<_> = path.split('/').filter_map(|call| call.split('[').next()).collect();
-        *counts.entry(names.join("/")).or_default() += 1;
+        *counts.entry(without_keys(path)).or_default() += 1;
     }
     counts
 }

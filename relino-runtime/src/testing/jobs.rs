@@ -11,7 +11,7 @@ use relino_core::time::{self, Millis};
 use serde_json::Value;
 
 use super::Kit;
-use crate::client::Relino;
+use crate::client::{Relino, with};
 use crate::db::{Query, Row};
 use crate::error::Result;
 
@@ -27,7 +27,7 @@ pub struct Enqueued {
     pub args: Value,
     /// Where it stands.
     pub status: Status,
-    /// When it is next due, unless it has ended.
+    /// When it is next due, unless it has ended or only a wake-up can start it.
     pub due: Option<SystemTime>,
     /// Its idempotency key.
     pub key: Option<String>,
@@ -43,7 +43,8 @@ impl Kit {
         let read = |row: &mut Row<'_>| {
             let (id, name) = (row.get()?, Lane::parse(&row.get::<String>()?).name.to_owned());
             let args = serde_json::from_str(&row.get::<String>()?).unwrap_or_default();
-            let (status, due) = (row.get()?, row.get::<Option<Millis>>()?.map(time::to_system));
+            let (status, due) =
+                (row.get()?, row.get::<Option<Millis>>()?.and_then(time::unless_never));
             let Options { key, tags, .. } =
                 job::decode(row.get::<Option<String>>()?.as_deref()).unwrap_or_default();
             Ok(Enqueued { id, name, args, status, due, key, tags })
@@ -67,9 +68,5 @@ async fn fetch<T: Send>(
     select: &'static str,
     read: fn(&mut Row<'_>) -> sqlx::Result<T>,
 ) -> Result<Vec<T>> {
-    let rows = relino.read(|mut link| async move {
-        let rows = link.session().fetch(&Query::new(select), read).await?;
-        link.finish().await.map(|()| rows)
-    });
-    rows.await
+    with!(relino, read, |session| session.fetch(&Query::new(select), read).await?)
 }

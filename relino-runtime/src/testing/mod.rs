@@ -5,7 +5,7 @@
 //! there holds still.
 //!
 //! The virtual clock rules delays, backoffs, sleeps, waits, schedules and keys. A `timeout` is
-//! running time, and stays real.
+//! running time, and stays real. History is never pruned.
 
 mod crash;
 mod jobs;
@@ -107,7 +107,7 @@ impl Kit {
     /// Starts from the default settings.
     pub fn builder() -> KitBuilder {
         let mut settings = Settings::default();
-        (settings.checks_state, settings.starts_schedules) = (false, false);
+        (settings.checks_state, settings.starts_schedules, settings.prunes) = (false, false, false);
         KitBuilder { settings, now: SystemTime::now() }
     }
 
@@ -203,7 +203,7 @@ impl Kit {
         if let Clock::Virtual(now) = self.clock() {
             now.fetch_max(time, Relaxed);
         }
-        self.relino.store().announcer.wakeup.hint();
+        self.relino.store().shared.wakeup.hint();
     }
 }
 

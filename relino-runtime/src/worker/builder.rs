@@ -4,13 +4,15 @@ use std::collections::HashMap;
 use std::fmt;
 use std::time::Duration;
 
+use relino_core::catalogue::{Catalogue, JobInfo};
 use relino_core::name;
 
 use super::Worker;
+use super::signals::Signals;
 use crate::LONGEST;
 use crate::client::Relino;
 use crate::context::States;
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// The settings of a worker, which runs the jobs that this program declares.
 #[must_use = "a worker does nothing until `run` or `start` is awaited"]
@@ -27,6 +29,7 @@ pub(crate) struct Settings {
     pub only: Option<Vec<String>>,
     pub only_queues: Option<Vec<String>>,
     pub name: String,
+    pub version: Option<String>,
     heartbeat: Option<Duration>,
     pub lease: Duration,
     pub poll_interval: Duration,
@@ -35,6 +38,7 @@ pub(crate) struct Settings {
     /// Whether missing state is found at the start, rather than by the job that needs it.
     pub checks_state: bool,
     pub starts_schedules: bool,
+    pub prunes: bool,
     #[cfg(feature = "testing")]
     pub probe: Option<crate::context::Probe>,
 }
@@ -48,6 +52,7 @@ impl Default for Settings {
             only: None,
             only_queues: None,
             name: gethostname::gethostname().to_string_lossy().into_owned(),
+            version: None,
             heartbeat: None,
             lease: Duration::from_secs(30),
             poll_interval: Duration::from_millis(250),
@@ -55,6 +60,7 @@ impl Default for Settings {
             cancel_grace: Duration::from_secs(25),
             checks_state: true,
             starts_schedules: true,
+            prunes: true,
             #[cfg(feature = "testing")]
             probe: None,
         }
@@ -72,6 +78,19 @@ impl Settings {
             self.only_queues.as_ref().is_none_or(|only| only.iter().any(|name| name == queue));
         Some(self.queues.get(queue).copied().unwrap_or(self.concurrency))
             .filter(|slots| is_chosen && *slots > 0)
+    }
+
+    /// What a node with these settings and `jobs` publishes.
+    pub(super) fn catalogue(&self, jobs: Vec<JobInfo>) -> Catalogue {
+        let named = self.queues.keys().chain(self.only_queues.iter().flatten());
+        let named = named.chain(jobs.iter().map(|job| &job.queue));
+        Catalogue {
+            host: gethostname::gethostname().to_string_lossy().into_owned(),
+            version: self.version.clone(),
+            queues: named.map(|queue| (queue.clone(), self.slots(queue).unwrap_or(0))).collect(),
+            other_queues: if self.only_queues.is_some() { 0 } else { self.concurrency },
+            jobs,
+        }
     }
 
     pub(super) fn check(&self) -> Result<(), String> {
@@ -144,6 +163,18 @@ impl WorkerBuilder {
         self
     }
 
+    /// Sets the version of the application, for operators to see beside the node.
+    pub fn version(mut self, version: impl Into<String>) -> Self {
+        self.settings.version = Some(version.into());
+        self
+    }
+
+    /// Has this node take part in looking for problems, and in delivering alerts about them.
+    #[cfg(feature = "alerts")]
+    pub fn alerts(self, alerts: crate::alerts::Alerts) -> Self {
+        self.state(alerts)
+    }
+
     /// Sets how often the node renews its lease. The default is a sixth of the lease: 5 s.
     pub fn heartbeat(mut self, interval: Duration) -> Self {
         self.settings.heartbeat = Some(interval.min(LONGEST));
@@ -185,11 +216,8 @@ impl WorkerBuilder {
 
     /// Runs the worker until SIGINT or SIGTERM, then shuts it down. A second signal ends the grace.
     pub async fn run(self) -> Result<()> {
-        let mut signals = super::signals::Signals::new()
-            .map_err(|error| Error::Invalid(format!("cannot listen for signals: {error}")))?;
-        let worker = self.start().await?;
-        signals.next().await;
-        worker.shutdown_unless(signals.next()).await;
+        let signals = Signals::new()?;
+        self.start().await?.shutdown_on(signals).await;
         Ok(())
     }
 }

@@ -12,8 +12,8 @@ use relino_core::fault::Fault;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Node;
-use crate::builtin::undo;
-use crate::context::{Context, Pass, Run, Stop, check_output};
+use crate::builtin::{split, undo};
+use crate::context::{Context, Pass, Run, Stop, check_output, logged};
 
 /// How often a running job saves its progress and looks for a cancellation.
 const CHECK_IN: Duration = Duration::from_millis(500);
@@ -30,7 +30,12 @@ pub async fn drive(node: &Node, pass: &Arc<Pass>) -> Option<Outcome> {
 
 async fn call_handler(node: &Node, pass: &Arc<Pass>) -> Outcome {
     let ctx = Context::new(pass.clone(), None);
-    let mut handler = if pass.is_undoing { undo::run(&ctx) } else { (pass.code.entry.run)(&ctx) };
+    let handler = match pass.is_undoing {
+        true => undo::run(&ctx),
+        false if pass.is_split() => split::run(&ctx),
+        false => (pass.code.entry.run)(&ctx),
+    };
+    let mut handler = logged(&ctx, handler);
     let deadline = pass.state(|state| Facts::time_left(pass.code.entry.spec, state));
     let deadline =
         deadline.and_then(|(left, limit)| Some((Instant::now().checked_add(left)?, limit)));

@@ -10,13 +10,15 @@ use relino_core::time::{self, Millis};
 use tokio::sync::watch;
 
 use super::queue::{Queue, Ready, STALE};
+use super::vitals::Backlog;
 use super::{Node, run};
 use crate::builtin;
 use crate::context::{Code, Lease};
-use crate::db::{Pause, Session};
+use crate::db::{Pause, Session, session};
 use crate::error::Result;
 use crate::registry::LINK_HINT;
 use crate::store::claim;
+use crate::store::pause::Pauses;
 
 /// The pause before the next survey after a claim. It doubles while there is nothing to do.
 const FIRST_POLL: Duration = Duration::from_millis(10);
@@ -27,7 +29,7 @@ const MAX_LANES_PER_CLAIM: usize = 64;
 /// A queue, and the lanes that feed it.
 struct Source {
     queue: Arc<Queue>,
-    heads: Vec<Head<(String, Code)>>,
+    heads: Vec<Head<(Arc<str>, Code)>>,
 }
 
 struct Fetcher {
@@ -47,7 +49,7 @@ struct Fetcher {
 /// Runs until the node stops, then gives back what it has not started.
 pub async fn fetch(node: Arc<Node>) {
     let mut fetcher = Fetcher {
-        hints: node.store().announcer.wakeup.subscribe(),
+        hints: node.store().shared.wakeup.subscribe(),
         node,
         sources: HashMap::new(),
         unknown: HashSet::new(),
@@ -59,6 +61,7 @@ pub async fn fetch(node: Arc<Node>) {
     };
     let (node, mut pause) = (fetcher.node.clone(), Pause::new());
     while !node.stopping.is_cancelled() {
+        *node.vitals.fetched_at.lock() = Some(Instant::now());
         fetcher.give_back(STALE);
         match fetcher.round().await {
             Ok(()) => pause = Pause::new(),
@@ -124,16 +127,29 @@ impl Fetcher {
         self.poll = (self.poll * 2).min(node.settings.poll_interval);
 
         self.sources.values_mut().for_each(|source| source.heads.clear());
-        for (lane, run_at) in survey.heads {
-            self.add_head(lane, run_at);
+        for (lane, run_at) in &survey.heads {
+            self.add_head(lane, *run_at, &survey.pauses);
+        }
+        let users = self.sources.iter().filter(|(queue, _)| *queue != builtin::QUEUE);
+        *node.vitals.backlogs.lock() =
+            users.filter_map(|(queue, source)| source.backlog(queue, survey.now)).collect();
+        if survey.has_mail {
+            node.has_mail.notify_one();
         }
         self.sources.retain(|_, source| !source.heads.is_empty() || !source.queue.is_idle());
         Ok(())
     }
 
     /// Notes the front of a lane, unless this node does not run it.
-    fn add_head(&mut self, text: String, run_at: Millis) {
-        let (lane, settings) = (Lane::parse(&text), &self.node.settings);
+    fn add_head(&mut self, text: &str, run_at: Millis, pauses: &Pauses) {
+        let (lane, settings) = (Lane::parse(text), &self.node.settings);
+        let is_for_another = |id| {
+            id != self.node.beats.borrow().lease.node
+                && self.node.store().shared.cluster.known().get(id).is_some()
+        };
+        if lane.node.is_some_and(is_for_another) {
+            return;
+        }
         let Some(code) = self.node.registry.code(lane.name) else {
             let is_surprise = settings.only.is_none() && !lane.name.starts_with(RESERVED);
             if is_surprise && self.unknown.insert(lane.name.to_owned()) {
@@ -149,11 +165,13 @@ impl Fetcher {
         } else {
             settings.slots(queue)
         };
-        let Some(slots) = slots else { return };
+        let Some(slots) = slots.filter(|_| !pauses.stops(lane.name, spec.name, queue)) else {
+            return;
+        };
         let source = self.sources.entry(queue.to_owned());
         let source = source
             .or_insert_with(|| Source { queue: Arc::new(Queue::new(slots)), heads: Vec::new() });
-        source.heads.push(Head::new((text, code), priority, run_at));
+        source.heads.push(Head::new((text.into(), code), priority, run_at));
     }
 
     /// Fills every queue that has room, in one transaction.
@@ -180,7 +198,9 @@ impl Fetcher {
         for (queue, jobs) in claims.into_iter().filter(|(_, jobs)| !jobs.is_empty()) {
             self.poll = FIRST_POLL.min(node.settings.poll_interval);
             for job in queue.admit(jobs) {
-                node.tasks.spawn(run::fill_slot(node.clone(), queue.clone(), job));
+                node.vitals
+                    .slots
+                    .spawn_on(run::fill_slot(node.clone(), queue.clone(), job), &node.runtime);
             }
         }
         Ok(())
@@ -221,6 +241,16 @@ impl Source {
         self.heads.iter().any(|head| head.cursor.run_at <= now)
     }
 
+    fn backlog(&self, queue: &str, now: Millis) -> Option<Backlog> {
+        let due = || self.heads.iter().filter(|head| head.cursor.run_at <= now);
+        let age = now - due().map(|head| head.cursor.run_at).min()?;
+        Some(Backlog {
+            queue: queue.to_owned(),
+            age,
+            lanes: due().map(|head| head.lane.0.clone()).collect(),
+        })
+    }
+
     async fn claim(
         &mut self,
         session: &mut Session<'_>,
@@ -250,10 +280,5 @@ impl Source {
 /// Nothing more may be claimed until this is stored, or it could take back a later claim.
 async fn disown(node: &Node, lease: &Lease, jobs: &[(relino_core::id::JobId, i64)]) -> Result<()> {
     let db = &node.store().db;
-    let disown = |_| async {
-        let mut link = db.write().await?;
-        claim::disown(&mut link.session(), lease.node, jobs).await?;
-        link.finish().await
-    };
-    db.retry(None, disown).await
+    session!(db.write(), None, |session| claim::disown(session, lease.node, jobs).await?).await
 }

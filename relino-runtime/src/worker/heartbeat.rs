@@ -8,14 +8,19 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use relino_core::catalogue::Catalogue;
+use relino_core::json;
 use relino_core::time::{self, Millis};
 use tokio::sync::{oneshot, watch};
 
 use super::builder::Settings;
+use super::vitals::Vitals;
 use crate::context::Lease;
-use crate::db::{Db, Pause};
+use crate::db::{Db, Pause, Session};
 use crate::error::{Error, Result};
+use crate::store::sample::{self, Sample};
 use crate::store::{claim, node};
+use crate::thread;
 
 /// The latest heartbeat that landed.
 #[derive(Clone)]
@@ -36,30 +41,27 @@ pub struct Heartbeat {
 
 impl Heartbeat {
     /// Registers the node, trying until `deadline`.
-    pub async fn start(db: Db, settings: &Settings, deadline: Option<Instant>) -> Result<Self> {
+    pub async fn start(
+        db: Db,
+        settings: &Settings,
+        catalogue: &Catalogue,
+        vitals: Arc<Vitals>,
+        deadline: Option<Instant>,
+    ) -> Result<Self> {
+        let (name, catalogue) = (settings.name.clone(), json::own(catalogue));
         let heart = Heart {
             db,
-            name: settings.name.clone(),
+            name,
+            catalogue,
+            vitals,
             interval: settings.heartbeat(),
             lease: settings.lease,
         };
         let (started, first) = oneshot::channel();
         let (leave, told_to_leave) = oneshot::channel();
-        let cannot =
-            |error| Error::Invalid(format!("cannot start the heartbeat's thread: {error}"));
-        let thread =
-            move || match tokio::runtime::Builder::new_current_thread().enable_all().build() {
-                Ok(runtime) => runtime.block_on(heart.live(deadline, started, told_to_leave)),
-                Err(error) => drop(started.send(Err(cannot(error)))),
-            };
-        std::thread::Builder::new()
-            .name("relino-heartbeat".to_owned())
-            .spawn(thread)
-            .map_err(cannot)?;
-        Ok(Self {
-            beats: first.await.map_err(|error| cannot(std::io::Error::other(error)))??,
-            leave,
-        })
+        thread::spawn("relino-heartbeat", heart.live(deadline, started, told_to_leave)).await?;
+        let died = |_| Error::Invalid("the heartbeat's thread has died".to_owned());
+        Ok(Self { beats: first.await.map_err(died)??, leave })
     }
 
     /// Removes the node, which must hold no job any more.
@@ -73,6 +75,8 @@ impl Heartbeat {
 struct Heart {
     db: Db,
     name: String,
+    catalogue: String,
+    vitals: Arc<Vitals>,
     interval: Duration,
     lease: Duration,
 }
@@ -127,16 +131,22 @@ impl Heart {
         let mut link = self.db.write().await?;
         let sent = Instant::now();
         let session = &mut link.session();
+        let load = self.vitals.slots.len() as i64;
         let renewed = match last {
-            Some(last) => node::renew_unless_lost(session, last.lease.node).await?.then_some(last),
+            Some(last) => {
+                node::renew_unless_lost(session, last.lease.node, load).await?.then_some(last)
+            }
             None => None,
         };
         let id = renewed.map_or_else(node::new_id, |last| last.lease.node);
         if renewed.is_none() {
-            node::register(session, id, &self.name, time::span(self.lease)).await?;
+            node::register(session, id, &self.name, time::span(self.lease), &self.catalogue)
+                .await?;
         }
+        let sample = self.report(session, id).await?;
         let at = claim::read_clock(session).await?;
         link.finish().await?;
+        self.vitals.subtract(sample);
 
         // The last tenth is the time that running handlers have to stop.
         let end = sent + self.lease.mul_f32(0.9);
@@ -154,8 +164,18 @@ impl Heart {
         Ok(Beat { lease, at, healthy_since: unbroken.map_or(at, |last| last.healthy_since) })
     }
 
+    /// Stores what the node has done since it last reported, if that is anything.
+    async fn report(&self, session: &mut Session<'_>, id: i64) -> Result<Sample> {
+        let sample = self.vitals.sample();
+        if sample != Sample::default() {
+            sample::record(session, id, sample).await?;
+        }
+        Ok(sample)
+    }
+
     async fn deregister(&self, id: i64) -> Result<()> {
         let mut link = self.db.write().await?;
+        self.report(&mut link.session(), id).await?;
         node::deregister(&mut link.session(), id).await?;
         link.finish_and_close().await
     }

@@ -1,14 +1,20 @@
 //! A node: the loops that claim and run jobs, keep the lease and recover from lost nodes.
 
+mod admit;
 mod builder;
 mod drive;
 mod fetch;
+mod health;
 mod heartbeat;
+mod inbox;
+mod meter;
 mod node;
 mod queue;
 mod reaper;
 mod run;
 mod signals;
+mod tidy;
+mod vitals;
 
 use std::fmt;
 use std::sync::Arc;
@@ -22,11 +28,14 @@ use tokio_util::task::AbortOnDropHandle;
 #[cfg(feature = "testing")]
 pub(crate) use self::builder::Settings;
 pub use self::builder::WorkerBuilder;
+pub use self::health::{Health, Monitor};
 use self::heartbeat::Heartbeat;
 use self::node::Node;
+use self::signals::Signals;
+use self::vitals::Vitals;
 use crate::builtin::schedule;
 use crate::client::Relino;
-use crate::context::Host;
+use crate::context::{Host, has_log_layer};
 use crate::error::{Error, Result};
 use crate::registry::{self, Registry};
 
@@ -44,17 +53,38 @@ impl Worker {
         let (registry, host) = prepare(&relino, &settings).map_err(Error::Invalid)?;
         let schedules = if settings.starts_schedules { registry.scheduled() } else { Vec::new() };
         schedule::ensure(&relino, &schedules).await?;
-        let heartbeat =
-            Heartbeat::start(relino.store().db.apart(), &settings, relino.deadline()).await?;
+        #[cfg(feature = "alerts")]
+        let registry = with_alerts(registry, &host).await?;
 
+        let (db, vitals) = (relino.store().db.apart(), Arc::new(Vitals::default()));
+        let catalogue = settings.catalogue(registry.describe());
+        let heartbeat =
+            Heartbeat::start(db, &settings, &catalogue, vitals.clone(), relino.deadline()).await?;
         let jobs: Vec<_> = registry.jobs().map(|job| job.spec.name).collect();
         tracing::info!(node = heartbeat.beats.borrow().lease.label, ?jobs, "worker started");
-        let node =
-            Arc::new(Node::new(host, registry, schedules, settings, heartbeat.beats.clone()));
+
+        let beats = heartbeat.beats.clone();
+        let node = Arc::new(Node::new(host, registry, schedules, settings, beats, vitals));
         let has_left = CancellationToken::new();
         let leaving = has_left.clone().drop_guard();
         tokio::spawn(live(node.clone(), heartbeat, leaving));
         Ok(Self { node, has_left })
+    }
+
+    /// Something for a liveness probe to ask how the worker is.
+    pub fn monitor(&self) -> Monitor {
+        Monitor::new(&self.node)
+    }
+
+    /// Waits for SIGINT or SIGTERM, then shuts the worker down. A second signal ends the grace.
+    pub async fn run(self) -> Result<()> {
+        self.shutdown_on(Signals::new()?).await;
+        Ok(())
+    }
+
+    async fn shutdown_on(self, mut signals: Signals) {
+        signals.next().await;
+        self.shutdown_unless(signals.next()).await;
     }
 
     /// Claims nothing more, and lets running jobs finish until `shutdown_grace` is over. Then it
@@ -101,6 +131,12 @@ fn prepare(relino: &Relino, settings: &builder::Settings) -> Result<(Registry, H
             registry::check_step_states(&settings.states)?;
         }
     }
+    if let Some(job) = registry.jobs().find(|job| job.spec.log && !has_log_layer()) {
+        tracing::warn!(
+            job = job.spec.name,
+            "`log = true` stores nothing until the subscriber has `relino::log_layer()`"
+        );
+    }
     let host = Host {
         relino: relino.clone(),
         states: settings.states.clone(),
@@ -113,12 +149,27 @@ fn prepare(relino: &Relino, settings: &builder::Settings) -> Result<(Registry, H
     Ok((registry, host))
 }
 
+#[cfg(feature = "alerts")]
+async fn with_alerts(mut registry: Registry, host: &Host) -> Result<Registry> {
+    if let Some(alerts) = host.states.get::<crate::alerts::Alerts>() {
+        let check = |name: &String| relino_core::name::check("notifier name", name);
+        alerts.notifiers.keys().try_for_each(check).map_err(Error::Invalid)?;
+        registry.add_builtin(crate::builtin::alert::lanes(alerts));
+        crate::builtin::alert::ensure(&host.relino).await?;
+    }
+    Ok(registry)
+}
+
 /// The node's whole life. The heartbeat goes on for as long as the node holds any job.
 async fn live(node: Arc<Node>, heartbeat: Heartbeat, _leaving: DropGuard) {
-    let background = AbortOnDropHandle::new(tokio::spawn(background(node.clone())));
-    fetch::fetch(node.clone()).await;
-    node.tasks.close();
-    node.tasks.wait().await;
+    let db = &node.store().db;
+    let background = AbortOnDropHandle::new(db.spawn(background(node.clone())));
+    if let Err(error) = AbortOnDropHandle::new(db.spawn(fetch::fetch(node.clone()))).await {
+        tracing::error!(%error, "the worker can claim no more jobs, and stops");
+        node.stop();
+    }
+    node.vitals.slots.close();
+    node.vitals.slots.wait().await;
     node.unsaved.is_zero().await;
     drop(background);
     node.store().db.close_idle();
@@ -135,7 +186,20 @@ async fn background(node: Arc<Node>) {
         node.out_of_grace.cancel();
     };
     let store = node.store();
-    tokio::join!(grace, reaper::reap(node.clone()), store.announcer.wakeup.listen(&store.db));
+    let chores = async {
+        tokio::join!(
+            Box::pin(inbox::empty(&node)),
+            Box::pin(tidy::tidy(&node)),
+            Box::pin(meter::gauge(&node))
+        );
+    };
+    let chores = node.stopping.run_until_cancelled(chores);
+    tokio::join!(
+        grace,
+        chores,
+        Box::pin(reaper::reap(node.clone())),
+        store.shared.wakeup.listen(&store.db)
+    );
 }
 
 impl fmt::Debug for Worker {

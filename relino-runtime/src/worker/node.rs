@@ -7,13 +7,14 @@ use std::time::Instant;
 use relino_core::commit::{Commit, Fate};
 use relino_core::job::Claimed;
 use relino_core::spec::JobSpec;
+use tokio::runtime::Handle;
 use tokio::sync::{Notify, Semaphore, watch};
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 
 use super::builder::Settings;
 use super::heartbeat::Beat;
 use super::queue::MAX_AHEAD;
+use super::vitals::Vitals;
 use crate::context::Host;
 use crate::registry::Registry;
 use crate::store::{Pending, Store};
@@ -27,8 +28,11 @@ pub struct Node {
     pub settings: Settings,
     pub beats: watch::Receiver<Beat>,
     pub started: Instant,
-    /// One task for each slot that is in use.
-    pub tasks: TaskTracker,
+    pub vitals: Arc<Vitals>,
+    /// The application's runtime, on which handlers run.
+    pub runtime: Handle,
+    /// Tells that the inbox has rows.
+    pub has_mail: Notify,
     /// Outcomes that are not yet stored. While there are too many, nothing is claimed.
     pub unsaved: Arc<Tally>,
     /// Tells the fetch loop that a queue is running low.
@@ -48,6 +52,7 @@ impl Node {
         schedules: Vec<&'static JobSpec>,
         settings: Settings,
         beats: watch::Receiver<Beat>,
+        vitals: Arc<Vitals>,
     ) -> Self {
         Self {
             host: Arc::new(host),
@@ -56,7 +61,9 @@ impl Node {
             settings,
             beats,
             started: Instant::now(),
-            tasks: TaskTracker::new(),
+            vitals,
+            runtime: Handle::current(),
+            has_mail: Notify::new(),
             unsaved: Tally::with_limit(2 * MAX_AHEAD),
             has_room: Notify::new(),
             trial: Arc::new(Semaphore::new(1)),
@@ -68,6 +75,14 @@ impl Node {
 
     pub fn store(&self) -> &Store {
         self.host.relino.store()
+    }
+
+    /// Whether the chores that one node does for all fall to this one: it has the lowest id. If two
+    /// think so, the chores are merely done twice.
+    pub fn is_on_duty(&self) -> bool {
+        let members = self.store().shared.cluster.known();
+        let beat = self.beats.borrow();
+        members.0.iter().filter(|node| node.is_live(beat.at)).all(|node| node.id >= beat.lease.node)
     }
 
     pub fn stop(&self) {

@@ -1,5 +1,5 @@
-//! Declares silent nodes lost, and frees their jobs. Every node does the first; to spare the
-//! database, only the live node with the lowest id does the second.
+//! Declares silent nodes lost, and frees their jobs. The node that finds one silent frees its jobs at
+//! once. To spare the database, only the node on duty goes on looking for more.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -8,9 +8,11 @@ use std::time::{Duration, Instant};
 use super::Node;
 use super::heartbeat::Beat;
 use crate::builtin::schedule;
+use crate::db::session;
 use crate::error::Result;
 use crate::store::Store;
-use crate::store::node::{self, Peer};
+use crate::store::cluster::Member;
+use crate::store::node;
 
 /// The most jobs that one transaction frees.
 const BATCH: usize = 2000;
@@ -24,6 +26,8 @@ struct Reaper {
     known: HashSet<i64>,
     next_sweep: Instant,
     pause: Duration,
+    /// Set when this node has declared another lost, until it has freed that one's jobs.
+    must_sweep: bool,
     /// Set when a node has left, until this node's schedules have been looked at.
     must_ensure_schedules: bool,
 }
@@ -36,6 +40,7 @@ pub async fn reap(node: Arc<Node>) {
         known: HashSet::new(),
         next_sweep: Instant::now(),
         pause,
+        must_sweep: false,
         must_ensure_schedules: false,
     };
     loop {
@@ -52,7 +57,8 @@ pub async fn reap(node: Arc<Node>) {
 impl Reaper {
     async fn round(&mut self, beat: &Beat) -> Result<()> {
         let (store, settings) = (self.node.store(), &self.node.settings);
-        let live = live_nodes(store, beat).await?;
+        let (live, has_lost) = live_nodes(store, beat).await?;
+        self.must_sweep |= has_lost;
         if !self.known.is_subset(&live) {
             (self.next_sweep, self.pause) = (Instant::now(), settings.heartbeat());
             self.must_ensure_schedules = true;
@@ -60,11 +66,11 @@ impl Reaper {
         self.known = live;
 
         // A lost node's last claim may commit after any one sweep, so sweeps go on, ever more rarely.
-        if self.known.iter().min() == Some(&beat.lease.node) && Instant::now() >= self.next_sweep {
+        if self.must_sweep || (self.node.is_on_duty() && Instant::now() >= self.next_sweep) {
             if sweep(store).await? {
                 self.pause = settings.heartbeat();
             }
-            self.next_sweep = Instant::now() + self.pause / 2;
+            (self.must_sweep, self.next_sweep) = (false, Instant::now() + self.pause / 2);
             self.pause = (self.pause * 2).min(settings.lease * MAX_PAUSE);
         }
 
@@ -77,40 +83,34 @@ impl Reaper {
     }
 }
 
-/// Declares lost each node that has been silent for its whole lease while this one was heard.
-async fn live_nodes(store: &Store, beat: &Beat) -> Result<HashSet<i64>> {
-    let mut link = store.db.read().await?;
-    let peers = node::peers(&mut link.session()).await?;
-    link.finish().await?;
-    let is_silent = |peer: &Peer| beat.at - peer.seen_at.max(beat.healthy_since) > peer.lease;
-    let (silent, live): (Vec<_>, Vec<_>) = peers.into_iter().partition(is_silent);
-    for peer in silent {
-        tracing::warn!(
-            node = node::label(&peer.name, peer.id),
-            "a node has gone silent, and is declared lost"
-        );
-        let mut link = store.db.write().await?;
-        node::declare_lost_if_unseen(&mut link.session(), &peer).await?;
-        link.finish().await?;
+/// Declares lost each node that has been silent for its whole lease while this one was heard. Gives
+/// the others, and whether there was any.
+async fn live_nodes(store: &Store, beat: &Beat) -> Result<(HashSet<i64>, bool)> {
+    let (db, once) = (&store.db, Some(Instant::now()));
+    let members = store.members(Duration::ZERO, once).await?;
+    let is_silent = |peer: &&Member| beat.at - peer.seen_at.max(beat.healthy_since) > peer.lease;
+    let (silent, live): (Vec<_>, Vec<_>) = members.0.iter().partition(is_silent);
+    for peer in &silent {
+        let node = node::label(&peer.name, peer.id);
+        tracing::warn!(node, "a node has gone silent, and is declared lost");
+        session!(db.write(), |session| node::declare_lost_if_unseen(session, peer).await?).await?;
+        // The jobs that were routed to it are anyone's now.
+        store.members(Duration::ZERO, once).await?;
     }
-    Ok(live.iter().map(|peer| peer.id).collect())
+    Ok((live.iter().map(|peer| peer.id).collect(), !silent.is_empty()))
 }
 
 /// Frees the jobs whose owner is no live node. Gives whether there were any.
 async fn sweep(store: &Store) -> Result<bool> {
-    let mut has_found = false;
+    let (db, mut has_found) = (&store.db, false);
     loop {
-        let mut link = store.db.read().await?;
-        let orphans = node::orphans(&mut link.session(), BATCH as i64).await?;
-        link.finish().await?;
+        let orphans = session!(db.read(), |s| node::orphans(s, BATCH as i64).await?).await?;
         if orphans.is_empty() {
             return Ok(has_found);
         }
         has_found = true;
-        let mut link = store.db.write().await?;
-        let has_freed = node::free_if_unmoved(&mut link.session(), &orphans).await?;
-        link.finish().await?;
-        store.announcer.wakeup.hint();
+        let has_freed = session!(db.write(), |s| node::free_if_unmoved(s, &orphans).await?).await?;
+        store.shared.wakeup.hint();
         if orphans.len() < BATCH || !has_freed {
             return Ok(true);
         }

@@ -7,6 +7,8 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 #[cfg(windows)]
 use tokio::signal::windows::{CtrlC, CtrlShutdown, ctrl_c, ctrl_shutdown};
 
+use crate::error::{Error, Result};
+
 #[cfg(unix)]
 pub struct Signals(Signal, Signal);
 
@@ -15,7 +17,12 @@ pub struct Signals(CtrlC, CtrlShutdown);
 
 impl Signals {
     /// Listens from now on, so that a signal during the start is not missed.
-    pub fn new() -> io::Result<Self> {
+    pub fn new() -> Result<Self> {
+        Self::listen()
+            .map_err(|error| Error::Invalid(format!("cannot listen for signals: {error}")))
+    }
+
+    fn listen() -> io::Result<Self> {
         #[cfg(unix)]
         return Ok(Self(signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?));
         #[cfg(windows)]

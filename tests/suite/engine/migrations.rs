@@ -70,7 +70,7 @@ async fn migrate_false_creates_nothing_and_uses_what_is_there() {
     for _ in 0..2 {
         let error = connect().await.unwrap_err();
         assert!(matches!(error, Error::Schema(_)), "{error:?}");
-        assert_says(error, "connect once without `migrate(false)`");
+        assert_says(error, "connect without `migrate(false)`");
     }
     site.connect().await;
     connect().await.unwrap().enqueue(echo("")).await.unwrap();

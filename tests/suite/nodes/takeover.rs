@@ -58,8 +58,8 @@ async fn a_node_that_counts_as_live_but_does_nothing_holds_up_no_takeover() {
     probe.seen("start on a").await;
     a.kill().await;
     site.sql(
-        "INSERT INTO ns_node (id, started_at, seen_at, lease, name)
-         SELECT 0, started_at, seen_at, 3600000, 'idle' FROM ns_node",
+        "INSERT INTO ns_node (id, started_at, seen_at, lease, name, catalogue)
+         SELECT 0, started_at, seen_at, 3600000, 'idle', catalogue FROM ns_node",
     )
     .await;
 

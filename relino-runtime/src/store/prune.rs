@@ -1,0 +1,150 @@
+//! Deletes what has been kept for long enough, in bounded batches.
+
+use std::collections::HashSet;
+
+use relino_core::commit::shelf;
+use relino_core::gate::{Gate, Kind};
+use relino_core::id::JobId;
+use relino_core::job::{self, Options};
+use relino_core::lane::Lane;
+use relino_core::time::Millis;
+
+use super::gate::Gates;
+use super::key::{self, Key};
+use super::line::{self, Traffic};
+use super::live::Live;
+use super::shelf::Shelf;
+use super::{BY_ID, commit, query};
+use crate::db::{Query, Row, Rows, Session};
+use crate::error::Result;
+
+/// The most jobs that one transaction prunes.
+pub const BATCH: usize = 4000;
+
+/// The least that a child's `keep` grows by when its parent turns out to be still there.
+const REPRIEVE: Millis = 5000;
+
+/// A job that is about to be deleted.
+pub struct Doomed {
+    pub id: JobId,
+    pub lane: String,
+    pub options: Options,
+    /// Whether it can have no records and no events.
+    pub is_plain: bool,
+}
+
+/// Prunes a batch of the jobs on `shelf` that have expired by `now`, and moves the shelf's
+/// `ended_at` on to the last of them. Gives how many there were.
+pub async fn prune(session: &mut Session<'_>, shelf: &mut Shelf, now: Millis) -> Result<usize> {
+    let Some(keep) = shelf.keep else { return Ok(0) };
+    let dialect = session.dialect();
+    let select = format!(
+        "SELECT ended_at, id, options, CASE WHEN pass <= 1 AND state IS NULL THEN 1 ELSE 0 END FROM {}
+         WHERE shelf = {{number}} AND ended_at >= {{first}} AND ended_at <= {{last}}
+         ORDER BY ended_at LIMIT {{limit}} {}",
+        dialect.by_index("history", "shelf"),
+        dialect.lock_unless_locked()
+    );
+    let select = Query::new(select).bind("number", shelf.number).bind("first", shelf.ended_at);
+    let select = select.bind("last", now - keep).bind("limit", BATCH as i64);
+    let read = |row: &mut Row<'_>| {
+        shelf.ended_at = row.get()?;
+        let id = row.get()?;
+        let options = job::decode(row.get::<Option<String>>()?.as_deref()).unwrap_or_default();
+        Ok(Doomed { id, lane: shelf.lane.clone(), options, is_plain: row.get()? })
+    };
+    let mut jobs = session.fetch(&select, read).await?;
+    let count = jobs.len();
+
+    // A parent reads its children's results from here on every pass.
+    let parents: HashSet<_> = jobs.iter().filter_map(|job| job.options.parent).collect();
+    let parents = query::find(session, &Vec::from_iter(parents)).await?;
+    let is_needed =
+        |job: &mut Doomed| job.options.parent.is_some_and(|id| parents.contains_key(&id));
+    let needed: Vec<_> = jobs.extract_if(.., is_needed).map(|job| job.id).collect();
+    reprieve(session, &needed, shelf, keep + REPRIEVE.max(keep / 4)).await?;
+
+    delete(session, "history", &jobs).await.map(|()| count)
+}
+
+async fn reprieve(
+    session: &mut Session<'_>,
+    ids: &[JobId],
+    from: &Shelf,
+    keep: Millis,
+) -> Result<()> {
+    if ids.is_empty() {
+        return Ok(());
+    }
+    let set = [("shelf", "{number}"), ("keep", "{keep}")];
+    let update = Query::new(session.dialect().update("history", BY_ID, &set, "true"));
+    let update =
+        update.bind("number", shelf(&from.lane, from.status, Some(keep))).bind("keep", keep);
+    session.execute(&update.rows(Rows::ids(ids))).await.map(drop)
+}
+
+/// Deletes locked jobs from `table`, with all that belongs to them.
+pub async fn delete(session: &mut Session<'_>, table: &str, jobs: &[Doomed]) -> Result<()> {
+    if jobs.is_empty() {
+        return Ok(());
+    }
+    let dialect = session.dialect();
+    let ids = |is_plain| jobs.iter().filter(move |job| job.is_plain == is_plain).map(|job| job.id);
+    let (plain, others): (Vec<_>, Vec<_>) = (ids(true).collect(), ids(false).collect());
+    let all = [&plain[..], &others].concat();
+    session
+        .execute(&Query::new(dialect.delete(table, BY_ID, "true")).rows(Rows::ids(&all)))
+        .await?;
+    commit::forget(session, &others).await?;
+    let signals = dialect.delete("signal", &[("job", "id")], "true");
+    session.execute(&Query::new(signals).rows(Rows::ids(&plain))).await?;
+
+    let keys =
+        jobs.iter().flat_map(|job| Key::of(Lane::parse(&job.lane).name, &job.options, job.id));
+    key::release(session, &keys.collect::<Vec<_>>()).await?;
+    let tags: Vec<_> =
+        jobs.iter().flat_map(|job| job.options.tags.iter().map(|tag| (tag, job.id))).collect();
+    if !tags.is_empty() {
+        let delete = dialect.delete("tag", &[("tag", "tag"), ("job", "job")], "true");
+        let rows = Rows::of(&tags).text("tag", |(tag, _)| *tag).id("job", |(_, id)| *id);
+        session.execute(&Query::new(delete).rows(rows)).await?;
+    }
+    Ok(())
+}
+
+/// Reads the gates of limits that come after `after`. Gives those that need [`mend_gates`], and
+/// where to go on from.
+pub async fn inspect_gates(
+    session: &mut Session<'_>,
+    after: &str,
+) -> Result<(Vec<String>, Option<String>)> {
+    let (first, last) = (Kind::Permits.prefix(), Kind::Rota.prefix());
+    let mut gates = Gates::page(session, after.max(first), last, 1000).await?;
+    let now = gates.now;
+    drop_gone_holders(session, &mut gates).await?;
+    let next = gates.iter_mut().next_back().map(|(name, _)| name.clone());
+    let is_amiss = |gate: &Gate| gate.is_idle(now) || (gate.has_line && gate.room() > 0);
+    let amiss = gates.iter_mut().filter(|(_, gate)| is_amiss(gate)).map(|(name, _)| name.clone());
+    Ok((amiss.collect(), next))
+}
+
+/// Deletes idle gates, and moves the lines behind jobs whose rows were deleted by hand. Gives
+/// whether any job may have become claimable.
+pub async fn mend_gates(session: &mut Session<'_>, names: Vec<String>) -> Result<bool> {
+    let mut gates = Gates::lock(session, names).await?;
+    drop_gone_holders(session, &mut gates).await?;
+    let stalled = gates.iter_mut().filter(|(_, gate)| gate.has_line).map(|(name, _)| name.clone());
+    let traffic = Traffic { stalled: stalled.collect(), ..Traffic::default() };
+    gates.prune(session).await?;
+    let mut live = Live::default();
+    line::settle(session, &mut live, traffic).await?;
+    live.write(session).await
+}
+
+async fn drop_gone_holders(session: &mut Session<'_>, gates: &mut Gates) -> Result<()> {
+    let holders: Vec<_> = gates.iter_mut().flat_map(|(_, gate)| gate.holders.clone()).collect();
+    let found = query::find(session, &holders).await?;
+    let is_live = |id: &JobId| found.get(id).is_some_and(|job| !job.status.has_ended());
+    gates.iter_mut().for_each(|(_, gate)| gate.holders.retain(is_live));
+    Ok(())
+}
