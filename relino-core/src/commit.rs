@@ -149,6 +149,11 @@ impl Commit {
         self.effects.get_or_insert_default()
     }
 
+    /// Whether it only moves the job to history. Such a commit locks no row but the job's own.
+    pub fn is_plain(&self) -> bool {
+        self.effects.is_none() && matches!(self.fate, Fate::End(_))
+    }
+
     /// Adds `failure` to the job's account.
     pub fn note(&mut self, failure: &Failure) {
         self.effects().events.push(Event { id: Uuid::now_v7(), failure: json::own(failure) });

@@ -122,6 +122,9 @@ pub struct State {
     /// Whether its work is done by parts, whatever its code now says.
     #[serde(skip_serializing_if = "is_default")]
     pub is_split: bool,
+    /// The job that an operator has put in its place.
+    #[serde(skip_serializing_if = "is_default")]
+    pub restarted_as: Option<JobId>,
     /// Its latest `tracing` events.
     #[serde(skip_serializing_if = "is_default")]
     pub log: Log,

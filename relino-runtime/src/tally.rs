@@ -26,8 +26,12 @@ impl Tally {
         Token(self.clone())
     }
 
+    pub fn count(&self) -> usize {
+        self.count.load(SeqCst)
+    }
+
     pub fn is_full(&self) -> bool {
-        self.count.load(SeqCst) >= self.limit
+        self.count() >= self.limit
     }
 
     pub async fn has_room(&self) {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use relino_core::id::JobId;
+use relino_core::status::Status;
 use serde::Serialize;
 
 use super::filter::Filter;
@@ -70,8 +71,8 @@ impl Admin {
     /// Does `action` to one job, or says why that cannot be done. Gives the job's id, or after a
     /// restart that of the new job.
     pub async fn change_job(&self, action: Action, id: JobId) -> Result<JobId> {
-        self.0.handle::<()>(id).status().await?;
-        let target = Target { id, delay: Duration::ZERO, successor: JobId::generate() };
+        let status = self.0.handle::<()>(id).status().await?;
+        let target = Target { id, status, delay: Duration::ZERO, successor: JobId::generate() };
         match verdict(action, &self.apply(action, &[target], false).await?, id) {
             Ok(()) => Ok(if action == Action::Restart { target.successor } else { id }),
             Err(reason) => Err(Error::Invalid(format!("job {id} was left as it is: {reason}"))),
@@ -84,12 +85,14 @@ impl Admin {
         let apply = |is_repeat| async move {
             let mut link = store.db.write().await?;
             let session = &mut link.session();
-            let verdicts = match action {
-                Action::Retry => remedy::retry(session, targets).await?,
-                Action::Restart => remedy::restart(session, targets, is_repeat).await?,
-                Action::Cancel => remedy::cancel(session, targets).await?,
-                Action::Delete => remedy::delete(session, targets).await?,
-            };
+            let mut targets = targets.to_vec();
+            let mut verdicts = remedy::drop_changed(session, &mut targets).await?;
+            verdicts.extend(match action {
+                Action::Retry => remedy::retry(session, &targets).await?,
+                Action::Restart => remedy::restart(session, &targets, is_repeat).await?,
+                Action::Cancel => remedy::cancel(session, &targets).await?,
+                Action::Delete => remedy::delete(session, &targets).await?,
+            });
             if is_dry {
                 link.roll_back().await?
             } else {
@@ -135,33 +138,37 @@ impl<'a> Change<'a> {
         let (mut ids, mut after) = (Vec::new(), None);
         loop {
             let page = self.admin.jobs(&self.filter, after.as_deref(), MAX_PAGE).await?;
-            ids.extend(page.items.iter().map(|job| job.id));
+            ids.extend(page.items.iter().map(|job| (job.id, job.status)));
             after = page.next;
             if after.is_none() {
                 break;
             }
         }
-        ids.sort_unstable();
-        ids.dedup();
+        ids.sort_by_key(|(id, _)| *id);
+        ids.dedup_by_key(|(id, _)| *id);
 
         let (mut report, mut earlier, began) =
             (Report::default(), Verdicts::new(), std::time::Instant::now());
         for (page, chunk) in ids.chunks(MAX_PAGE).enumerate() {
-            let target = |(i, id): (usize, &JobId)| {
+            let target = |(i, (id, status)): (usize, &(JobId, Status))| {
                 let due = self.spread.mul_f64((page * MAX_PAGE + i) as f64 / ids.len() as f64);
                 Target {
                     id: *id,
+                    status: *status,
                     delay: due.saturating_sub(began.elapsed()),
                     successor: JobId::generate(),
                 }
             };
             // A retry also brings back children, which come after their parent.
-            let targets =
-                chunk.iter().enumerate().filter(|(_, id)| !earlier.contains_key(id)).map(target);
+            let targets = chunk
+                .iter()
+                .enumerate()
+                .filter(|(_, (id, _))| !earlier.contains_key(id))
+                .map(target);
             earlier.extend(
                 self.admin.apply(self.action, &targets.collect::<Vec<_>>(), self.is_dry).await?,
             );
-            for id in chunk {
+            for (id, _) in chunk {
                 match verdict(self.action, &earlier, *id) {
                     Ok(()) => report.changed += 1,
                     Err(reason) => *report.skipped.entry(reason).or_default() += 1,

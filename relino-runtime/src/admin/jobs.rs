@@ -183,11 +183,15 @@ impl Admin {
     /// Groups the jobs that `filter` chooses by name, step and error. Without a status it chooses
     /// failed jobs, of which it looks at the newest 100,000.
     pub async fn failures(&self, filter: &Filter) -> Result<Failures> {
+        self.failures_up_to(filter, MOST_ENDED).await
+    }
+
+    pub(crate) async fn failures_up_to(&self, filter: &Filter, most: u64) -> Result<Failures> {
         let status = filter.status.unwrap_or(Status::Failed);
         let filter = Filter { status: Some(status), ..filter.clone() };
         let (faults, is_partial) = if status == Status::Failed && filter.is_indexed(status) {
             let scan = self.scan(&filter).await?;
-            with!(self.0, read, |session| indexed_faults(session, &scan).await?)?
+            with!(self.0, read, |session| indexed_faults(session, &scan, most).await?)?
         } else {
             let page = self.jobs(&filter, None, MAX_PAGE).await?;
             let fault = |job: JobSummary| {
@@ -258,6 +262,7 @@ impl Admin {
                 .then(|| output.unwrap_or_else(|| "null".to_owned())),
             version: options.version.unwrap_or(JobSpec::DEFAULT.version),
             sequence: options.position.and_then(|at| Some((at.sequence, at.number?))),
+            restarted_as: state.restarted_as,
             is_cancelling: cancelled,
             waits_for,
             steps,
@@ -294,9 +299,12 @@ async fn count_runs(
 /// A job name, one of its faults, the count of that, and the first and last time of it.
 type Fault = (String, (String, u64, Millis, Millis));
 
-async fn indexed_faults(session: &mut Session<'_>, scan: &Scan<'_>) -> Result<(Vec<Fault>, bool)> {
-    let (sources, mut faults, mut left) =
-        (scan.sources(session, Part::Ended).await?, Vec::new(), MOST_ENDED);
+async fn indexed_faults(
+    session: &mut Session<'_>,
+    scan: &Scan<'_>,
+    mut left: u64,
+) -> Result<(Vec<Fault>, bool)> {
+    let (sources, mut faults) = (scan.sources(session, Part::Ended).await?, Vec::new());
     let Sources::Ended(shelves) = &sources else { return Ok((faults, false)) };
     let mut is_partial = false;
     for (shelf, (run, _)) in shelves.iter().zip(scan.runs(&sources)) {

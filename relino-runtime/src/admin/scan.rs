@@ -95,10 +95,9 @@ impl<'a> Scan<'a> {
 
     pub async fn sources(&self, session: &mut Session<'_>, part: Part) -> Result<Sources> {
         let (filter, members) = (self.filter, &*self.members);
-        let has = |statuses: &[Status]| statuses.iter().any(|status| filter.allows_status(*status));
         let status = filter.status.filter(|_| part == Part::Free);
         let has_lanes = match part {
-            Part::Claimed => has(&[Status::Running, Status::Undoing]),
+            Part::Claimed => filter.allows_status(Status::Running),
             Part::Free => {
                 status.is_none_or(|status| !status.has_ended() && status != Status::Running)
             }

@@ -139,6 +139,8 @@ pub struct JobDetail {
     pub version: u32,
     /// Its sequence, and its position there.
     pub sequence: Option<(String, i64)>,
+    /// The job that took its place, if it had failed or been cancelled and was restarted.
+    pub restarted_as: Option<JobId>,
     /// Whether it has been asked to cancel, and has not ended yet.
     pub is_cancelling: bool,
     /// Why it is not running, if it is live.

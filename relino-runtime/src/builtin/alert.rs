@@ -124,7 +124,7 @@ async fn look(
     let filter = Filter { since: Some(new.start), until: Some(new.end), ..Filter::default() };
     // A delivery that has failed must not set off another.
     let groups = admin
-        .failures(&filter)
+        .failures_up_to(&filter, u32::MAX.into())
         .await?
         .groups
         .into_iter()

@@ -99,6 +99,14 @@ impl Dialect for SqliteDialect {
     }
 
     fn delete(&self, table: &str, key: &[(&str, &str)], filter: &str) -> String {
+        // Tables without a rowid are only ever deleted from by key.
+        if filter == "true" {
+            let (columns, cells): (Vec<_>, Vec<_>) = key.iter().copied().unzip();
+            let (columns, cells) = (columns.join(", "), cells.join(", "));
+            return format!(
+                "DELETE FROM {{{table}}} WHERE ({columns}) IN (SELECT {cells} FROM {{rows}})"
+            );
+        }
         let rows = self.join(table, key);
         format!(
             "DELETE FROM {{{table}}} WHERE rowid IN (SELECT t.rowid FROM {rows} WHERE {filter})"

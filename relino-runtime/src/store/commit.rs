@@ -48,11 +48,9 @@ pub async fn apply(
     commits: &[&Commit],
     is_repeat: bool,
 ) -> Result<Applied> {
-    let is_plain =
-        |commit: &Commit| commit.effects.is_none() && matches!(commit.fate, Fate::End(_));
     let mut live = Live::default();
     let mut ids = Vec::new();
-    for commit in commits.iter().filter(|commit| !is_plain(commit)) {
+    for commit in commits.iter().filter(|commit| !commit.is_plain()) {
         ids.push(commit.id);
         if let Some(effects) = &commit.effects {
             ids.extend(effects.cancels.iter().chain(&effects.wake));
@@ -63,7 +61,7 @@ pub async fn apply(
     let mut receipts = Vec::with_capacity(commits.len());
     for commit in commits {
         receipts.push(match &commit.fate {
-            Fate::End(end) if is_plain(commit) => {
+            Fate::End(end) if commit.is_plain() => {
                 live.end_if_owned(
                     commit.id,
                     commit.pass,

@@ -27,6 +27,7 @@ mod waiters;
 pub mod wake;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use relino_core::request::NewJob;
@@ -44,12 +45,18 @@ use crate::error::Result;
 /// Joins rows to a table by its `id`.
 const BY_ID: &[(&str, &str)] = &[("id", "id")];
 
+/// From this many waiting completions on, two connections take turns at storing as many.
+const FLOOD: usize = 500;
+
 /// One namespace in one database.
 pub struct Store {
     pub db: Arc<Db>,
     pub shared: Shared,
     pub enqueues: Batch<Enqueues>,
     pub commits: Batch<Commits>,
+    /// Shares a flood of plain completions with `commits`: one connection gets only one core.
+    overflow: Batch<Commits>,
+    completions: AtomicUsize,
     pub messages: Batch<Messages>,
     pub schedules: Batch<Schedules>,
     pub letters: Batch<Letters>,
@@ -69,6 +76,8 @@ impl Store {
         Self {
             enqueues: Batch::new(&db, Enqueues(shared.clone())),
             commits: Batch::new(&db, Commits(shared.clone())),
+            overflow: Batch::new(&db, Commits(shared.clone())),
+            completions: AtomicUsize::new(0),
             messages: Batch::new(&db, Messages(shared.clone())),
             schedules: Batch::new(&db, Schedules(shared.clone())),
             letters: Batch::new(&db, Letters(shared.clone())),
@@ -80,6 +89,18 @@ impl Store {
             mail: Batch::new(&db, Mailboxes(shared.clone())),
             shared,
             db,
+        }
+    }
+
+    /// Queues the last commit of a pass, to be tried until it is stored or refused. `unsaved` such
+    /// commits are waiting already.
+    pub fn commit_later(&self, pending: Pending, unsaved: usize) {
+        let may_overflow = unsaved >= FLOOD
+            && pending.commit.is_plain()
+            && !self.db.schema.dialect.has_one_writer();
+        match may_overflow && self.completions.fetch_add(1, Relaxed) / FLOOD % 2 == 0 {
+            true => self.overflow.send(pending),
+            false => self.commits.send(pending),
         }
     }
 

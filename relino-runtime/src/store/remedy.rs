@@ -27,6 +27,8 @@ use crate::error::{Error, Result};
 #[derive(Clone, Copy)]
 pub struct Target {
     pub id: JobId,
+    /// Where it stood when it was chosen.
+    pub status: Status,
     /// How long until it is due again.
     pub delay: Duration,
     /// The id of the job that would restart it.
@@ -35,6 +37,23 @@ pub struct Target {
 
 /// For each job that was changed `Ok`, and for others the reason. One that is left out has not ended.
 pub type Verdicts = HashMap<JobId, Result<(), &'static str>>;
+
+/// Takes out of `targets` those that have ended or come back since they were chosen, and locks the
+/// others. So two operators who do the same thing do it once.
+pub async fn drop_changed(
+    session: &mut Session<'_>,
+    targets: &mut Vec<Target>,
+) -> Result<Verdicts> {
+    let ids: Vec<_> = targets.iter().map(|target| target.id).collect();
+    Live::default().lock_unless_ended(session, ids.clone()).await?;
+    let ended = lock_ended(session, ids).await?;
+    let ended: HashMap<_, _> = ended.into_iter().map(|job| (job.id, job.status)).collect();
+    let has_changed = |job: &mut Target| {
+        ended.get(&job.id) != Some(&job.status).filter(|status| status.has_ended())
+    };
+    let changed = targets.extract_if(.., has_changed);
+    Ok(changed.map(|job| (job.id, Err("it has changed since it was chosen"))).collect())
+}
 
 /// A locked row of history.
 struct Past {
@@ -66,12 +85,14 @@ async fn lock_ended(session: &mut Session<'_>, mut ids: Vec<JobId>) -> Result<Ve
     session.fetch(&Query::new(select).rows(Rows::ids(&ids)), read).await
 }
 
-/// Takes out of `jobs` those whose key or position a newer job has taken.
+/// Takes out of `jobs` those that a newer job has taken over from.
 async fn drop_superseded(
     session: &mut Session<'_>,
     jobs: &mut Vec<Past>,
     verdicts: &mut Verdicts,
 ) -> Result<()> {
+    let restarted = jobs.extract_if(.., |job| job.state.restarted_as.is_some());
+    verdicts.extend(restarted.map(|job| (job.id, Err("it has been restarted as a new job"))));
     // A job may have two keys, and holders are found by job.
     for nth in 0..2 {
         let keys: Vec<_> = jobs.iter().filter_map(|job| job.keys(job.id).nth(nth)).collect();
@@ -219,19 +240,32 @@ pub async fn restart(
     let successors: Vec<_> = jobs.iter().map(successor).collect();
     enqueue(session, &successors.iter().collect::<Vec<_>>(), is_repeat).await?;
 
-    let failed = jobs.iter().filter(|job| job.status == Status::Failed);
+    let replaced = |job: &Past| {
+        let state = State { restarted_as: Some(targets[&job.id].successor), ..job.state.clone() };
+        (job.id, End::cancelled(&job.lane, &job.options), json::own(&state))
+    };
     let ends: Vec<_> =
-        failed.map(|job| (job.id, End::cancelled(&job.lane, &job.options))).collect();
-    let rows = Rows::of(&ends)
-        .id("id", |(id, _)| *id)
-        .int("status", |(_, end)| end.status as i64)
-        .int("shelf", |(_, end)| end.shelf)
-        .int("keep", |(_, end)| end.keep);
-    let set =
-        [("status", "r.status"), ("shelf", "r.shelf"), ("keep", "r.keep"), ("ended_at", "{now}")];
-    session
-        .execute(&Query::new(session.dialect().update("history", BY_ID, &set, "true")).rows(rows))
-        .await?;
+        jobs.iter().filter(|job| job.status != Status::Succeeded).map(replaced).collect();
+    for ends in chunks(&ends, |(.., state)| 100 + 2 * state.len()) {
+        let rows = Rows::of(ends)
+            .id("id", |(id, ..)| *id)
+            .int("status", |(_, end, _)| end.status as i64)
+            .int("shelf", |(_, end, _)| end.shelf)
+            .int("keep", |(_, end, _)| end.keep)
+            .text("state", |(.., state)| state);
+        let set = [
+            ("status", "r.status"),
+            ("shelf", "r.shelf"),
+            ("keep", "r.keep"),
+            ("state", "r.state"),
+            ("ended_at", "{now}"),
+        ];
+        session
+            .execute(
+                &Query::new(session.dialect().update("history", BY_ID, &set, "true")).rows(rows),
+            )
+            .await?;
+    }
     verdicts.extend(jobs.iter().map(|job| (job.id, Ok(()))));
     Ok(verdicts)
 }
@@ -240,8 +274,10 @@ pub async fn cancel(session: &mut Session<'_>, targets: &[Target]) -> Result<Ver
     let messages: Vec<_> =
         targets.iter().map(|job| Message { job: job.id, kind: Kind::Cancel }).collect();
     let results = wake::deliver(session, &messages, false).await?.into_iter();
-    let verdicts = results.map(|result| result.map_err(|_| "it has already ended"));
-    Ok(targets.iter().map(|target| target.id).zip(verdicts).collect())
+    let verdict = |(job, result): (&Target, Result<()>)| {
+        (job.id, result.ok().filter(|()| !job.status.has_ended()).ok_or("it has already ended"))
+    };
+    Ok(targets.iter().zip(results).map(verdict).collect())
 }
 
 /// Deletes the jobs that have ended, and those that nothing has to be done for if they never run.

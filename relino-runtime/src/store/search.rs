@@ -31,17 +31,19 @@ impl<'a> Run<'a> {
     /// Fills `{from}`, `{time}` and `{order}` in `template`. The first is followed by a `WHERE`.
     fn query(&self, session: &Session<'_>, template: &str) -> Query<'a> {
         let by = |table, index| session.dialect().by_index(table, index);
+        // A job that is undoing is shown as such, whether a node has it or not.
+        let is_free = format!("(owner IS NULL OR status = {})", Status::Undoing as i64);
         let from = match self {
             Self::Claimed { .. } => format!(
-                "(SELECT id, run_at, owner FROM {} WHERE lane = {{lane}} AND run_at <= {{now}}
-                  ORDER BY run_at, id LIMIT {{window}}) t WHERE owner IS NOT NULL",
+                "(SELECT id, run_at, owner, status FROM {} WHERE lane = {{lane}} AND run_at <= {{now}}
+                  ORDER BY run_at, id LIMIT {{window}}) t WHERE NOT {is_free}",
                 by("job", "claim")
             ),
             Self::Due { .. } => {
                 format!("{} WHERE lane = {{lane}} AND run_at <= {{now}}", by("job", "claim"))
             }
             Self::Free { status: None, .. } => {
-                format!("{} WHERE lane = {{lane}} AND owner IS NULL", by("job", "claim"))
+                format!("{} WHERE lane = {{lane}} AND {is_free}", by("job", "claim"))
             }
             Self::Free { status: Some(Status::Queued), .. } => {
                 format!(
@@ -50,7 +52,7 @@ impl<'a> Run<'a> {
                 )
             }
             Self::Free { .. } => format!(
-                "{} WHERE status <> 0 AND status = {{status}} AND lane = {{lane}} AND owner IS NULL",
+                "{} WHERE status <> 0 AND status = {{status}} AND lane = {{lane}} AND {is_free}",
                 by("job", "status")
             ),
             Self::Shelf { faults, .. } => format!(

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use metrics::{counter, gauge, histogram};
+use metrics::{
+    Unit, counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram,
+};
 use relino_core::name::RESERVED;
 use relino_core::status::Status;
 use relino_core::time;
@@ -40,8 +42,26 @@ pub fn note(node: &Node, pass: &Pass, status: Status, took: Duration) {
         .record(time::between(pass.job.run_at, pass.started_at));
 }
 
+fn describe() {
+    describe_counter!("relino_passes_total", "Entries into jobs, by the status that they left");
+    describe_histogram!("relino_run_seconds", Unit::Seconds, "How long a pass held its slot");
+    describe_histogram!(
+        "relino_wait_seconds",
+        Unit::Seconds,
+        "How long a pass was due before it began"
+    );
+    describe_gauge!("relino_running_jobs", "Slots in use on this node");
+    describe_gauge!("relino_due_jobs", "Jobs that are due or running, in the whole cluster");
+    describe_gauge!(
+        "relino_oldest_due_seconds",
+        Unit::Seconds,
+        "How long the oldest due job has waited"
+    );
+}
+
 /// Sets the gauges after each heartbeat.
 pub async fn gauge(node: &Node) {
+    describe();
     let (mut beats, mut next_count) = (node.beats.clone(), Instant::now());
     // A gauge keeps its value, so a queue that had a backlog must be set to zero.
     let mut queues: BTreeSet<_> =

@@ -152,6 +152,11 @@ fn prepare(relino: &Relino, settings: &builder::Settings) -> Result<(Registry, H
 #[cfg(feature = "alerts")]
 async fn with_alerts(mut registry: Registry, host: &Host) -> Result<Registry> {
     if let Some(alerts) = host.states.get::<crate::alerts::Alerts>() {
+        if alerts.notifiers.is_empty() {
+            return Err(Error::Invalid(
+                "the alerts go nowhere; add a notifier with `Alerts::to`".to_owned(),
+            ));
+        }
         let check = |name: &String| relino_core::name::check("notifier name", name);
         alerts.notifiers.keys().try_for_each(check).map_err(Error::Invalid)?;
         registry.add_builtin(crate::builtin::alert::lanes(alerts));

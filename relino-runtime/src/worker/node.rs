@@ -102,7 +102,8 @@ impl Node {
 
     /// Like [`Node::save`], without waiting.
     pub fn save_later(&self, commit: Commit) {
-        self.store().commits.send(Pending { commit, _token: self.unsaved.token() });
+        self.store()
+            .commit_later(Pending { commit, _token: self.unsaved.token() }, self.unsaved.count());
     }
 
     /// Gives back a job that has not started.
