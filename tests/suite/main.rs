@@ -4,6 +4,7 @@
 //! A test that needs a server is `#[ignore]`d. One in a module named `sqlite`, `postgres` or `mysql`
 //! is for that database alone.
 
+mod admin;
 mod engine;
 mod nodes;
 mod support;

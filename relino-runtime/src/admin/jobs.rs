@@ -242,8 +242,10 @@ impl Admin {
 
         let mut waits_for = Vec::new();
         if !job.status.has_ended() && job.owner.is_none() {
+            let name = members.job(&summary.name).map_or(&summary.name, |job| &job.name);
             waits_for =
-                with!(self.0, read, |session| waits(session, &job, &summary, &steps).await?)?;
+                with!(self.0, read, |session| waits(session, &job, name, &summary, &steps)
+                    .await?)?;
             let lane = Lane::parse(&job.lane);
             waits_for.extend(
                 members.candidates(lane.name, lane.queue).is_empty().then_some(WaitsFor::Node),
@@ -320,15 +322,17 @@ async fn indexed_faults(
     Ok((faults, is_partial))
 }
 
-/// What a live job that no node has is waiting for, but for nodes and their slots.
+/// What a live job that no node has is waiting for, but for nodes and their slots. `name` is
+/// that of its code, which may have been renamed.
 async fn waits(
     session: &mut Session<'_>,
     job: &Stored,
+    name: &str,
     summary: &JobSummary,
     steps: &[StepInfo],
 ) -> Result<Vec<WaitsFor>> {
     let (survey, now) = (claim::survey(session).await?, claim::read_clock(session).await?);
-    let is_paused = survey.pauses.stops(&summary.name, &summary.name, &summary.queue);
+    let is_paused = survey.pauses.stops(&summary.name, name, &summary.queue);
     let mut waits = Vec::from_iter(is_paused.then_some(WaitsFor::Resume));
     if job.run_at <= Some(now) {
         return Ok(waits);

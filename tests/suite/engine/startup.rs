@@ -27,6 +27,27 @@ async fn missing_state_is_named_with_its_job_and_the_mend() {
     assert_eq!(job.status().await.unwrap(), Status::Queued);
 }
 
+#[job]
+async fn engine_twin() -> anyhow::Result<()> {
+    Ok(())
+}
+
+mod elsewhere {
+    #[relino::job]
+    async fn engine_twin() -> anyhow::Result<()> {
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn two_jobs_of_one_name_are_refused_with_their_modules() {
+    let (_site, relino, probe) = setup().await;
+    let message = refusal(worker(&relino, &probe, &["engine_twin"]).start().await);
+    for part in ["two jobs are named `engine_twin`", "startup`", "startup::elsewhere`", "name = "] {
+        assert_says(&message, part);
+    }
+}
+
 #[tokio::test]
 async fn with_only_a_steps_missing_state_is_found_by_its_call() {
     let run = run(engine_sends()).await;
