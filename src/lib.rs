@@ -1,4 +1,37 @@
 //! Durable jobs, steps and cron on the SQL database that an application already has.
+//!
+//! Mark a function with [`#[job]`](job), and the parts of it that must not be repeated with
+//! [`#[step]`](step). Calling the job then gives a [`Request`], which [`Relino`] stores and a
+//! [`Worker`] in any process runs. After a crash, a job resumes after its last finished step.
+//!
+//! ```no_run
+//! use relino::{Context, Relino, job, step};
+//!
+//! #[step(retries = 3)]
+//! async fn charge(ctx: &Context, order: u64) -> anyhow::Result<String> {
+//!     Ok(format!("order {order}, payment {}", ctx.idempotency_key()))
+//! }
+//!
+//! #[job(key = order)]
+//! async fn checkout(ctx: &Context, order: u64) -> anyhow::Result<String> {
+//!     Ok(charge(ctx, order).await?)
+//! }
+//!
+//! # async fn run() -> anyhow::Result<()> {
+//! let relino = Relino::connect("sqlite://jobs.db").await?;
+//! let worker = relino.worker().start().await?;
+//! let receipt = relino.enqueue(checkout(42)).await?.result().await?;
+//! worker.shutdown().await;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! | feature | adds |
+//! |---|---|
+//! | `sqlite`, `postgres`, `mysql` | a database; all are on by default, and `mysql` serves MariaDB too |
+//! | `testing` | a worker with a virtual clock, for testing jobs |
+//! | `alerts` | messages about failed jobs, missed ticks, lost nodes and backlogs |
+//! | `opentelemetry` | trace context that travels from an enqueue to its job |
 
 pub use relino_core::backoff::Backoff;
 pub use relino_core::callback::{Failed, Succeeded};
@@ -40,3 +73,7 @@ pub mod __private {
     pub use relino_core::spec::{JobSpec, StepSpec};
     pub use relino_runtime::glue::*;
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
