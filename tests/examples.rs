@@ -24,7 +24,9 @@ macro_rules! examples {
 
 examples! {
     approval: ["claim 1: approved", "letter 2", "claim 2: rejected: no receipt", "claim 3: expired"],
+    billing: ["customer 14", "part 2 billed 20000 cents on attempt 2", "4 parts billed 82000 cents", "duplicate = true"],
     fan_out: ["40174 words in 200 pages", "skipped page 13: the scan is unreadable"],
+    ledger: ["ada has only 100", "bob ends with 30", "duplicate = true", "ada is blocked at 2: Failed", "ada ends with 70"],
     quickstart: ["charge: failed", "result: receipt-42", "duplicate = true", "cron job: ticked"],
     shop: ["1: charged", "1: shipped", "2: charged", "out of stock", "2: refunded", "3: closed", "410"],
 }

@@ -5,7 +5,9 @@
 //! is for that database alone.
 
 mod admin;
+mod cluster;
 mod engine;
+mod gates;
 mod nodes;
 mod support;
 mod workflows;

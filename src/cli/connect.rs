@@ -1,0 +1,95 @@
+//! Which database to use. Only `migrate` ever creates or upgrades one.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use relino::admin::Admin;
+use relino::{Builder, Error, Relino};
+use serde_json::json;
+
+use crate::console::{self, Console};
+use crate::exit::Exit;
+use crate::parse;
+
+#[derive(Args)]
+pub struct Target {
+    /// The database, as in sqlite://jobs.db, postgres://… or mysql://…
+    #[arg(long, global = true, env = "DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    database_url: Option<String>,
+    /// The prefix of the tables
+    #[arg(long, global = true, env = "RELINO_NAMESPACE", default_value = "relino")]
+    pub namespace: String,
+    /// How long to wait for the database in each call
+    #[arg(long, global = true, default_value = "30s", value_parser = parse::duration)]
+    timeout: Duration,
+    /// The most bytes in arguments, a signal or an output
+    #[arg(long, global = true, default_value_t = 1 << 20, value_name = "BYTES")]
+    pub payload_limit: usize,
+}
+
+impl Target {
+    /// Connects to tables that exist.
+    pub async fn admin(&self) -> Result<Admin> {
+        let connect = self.builder().migrate(false).connect(self.url()?);
+        let relino = tokio::time::timeout(self.timeout, connect).await;
+        self.explain(relino.unwrap_or(Err(Error::Timeout(self.timeout))))
+    }
+
+    fn builder(&self) -> Builder {
+        let builder = Relino::builder().namespace(self.namespace.trim());
+        builder.timeout(self.timeout).payload_limit(self.payload_limit)
+    }
+
+    fn url(&self) -> Result<&str> {
+        // `docker --env-file` and `set` on Windows keep the quotes around a value.
+        let url = self.database_url.as_deref().unwrap_or_default().trim().trim_matches(['"', '\'']);
+        let missing = "no database is given; pass `--database-url`, or set DATABASE_URL";
+        (!url.is_empty()).then_some(url).ok_or_else(|| Exit::Invalid.because(missing))
+    }
+
+    /// No part of a server's URL is repeated: in one that is mistyped, any may be the password.
+    fn explain(&self, relino: Result<Relino, Error>) -> Result<Admin> {
+        let (scheme, rest) = self.url()?.split_once(':').unwrap_or_default();
+        let path = rest.trim_start_matches("//").split('?').next().unwrap_or_default();
+        let is_file = scheme.eq_ignore_ascii_case("sqlite");
+        let context = match relino {
+            Err(Error::Database(_)) if is_file && matches!(std::fs::exists(path), Ok(false)) => {
+                format!("there is no file {path:?}; check the path, or run `relino migrate`")
+            }
+            _ if is_file => format!("cannot use the file {path:?}"),
+            _ => "cannot use the database".to_owned(),
+        };
+        relino.map(|relino| relino.admin()).context(context)
+    }
+}
+
+#[derive(Args)]
+pub struct Migrate {
+    /// Print the SQL and connect to nothing. The dialect is that of the URL unless it is given
+    #[arg(long, value_name = "DIALECT", ignore_case = true)]
+    #[arg(value_parser = ["sqlite", "postgres", "postgresql", "mysql", "mariadb"])]
+    print: Option<Option<String>>,
+}
+
+impl Migrate {
+    pub async fn run(self, target: &Target, console: Console) -> Result<()> {
+        if let Some(dialect) = self.print {
+            let url = match dialect {
+                Some(dialect) => format!("{dialect}://localhost"),
+                None => target.url()?.to_owned(),
+            };
+            let sql = target.builder().migration_sql(url)?;
+            return match console.is_json {
+                true => console.show(&json!({ "sql": sql }), Vec::new),
+                false => console::write(&sql),
+            };
+        }
+        let spinner = console::spinner("Migrating");
+        let admin = target.explain(target.builder().connect(target.url()?).await)?;
+        drop(spinner);
+        let server = admin.server().await?;
+        let done = format!("The tables of the namespace `{}` are up to date.", server.namespace);
+        console.show(&server, || [done])
+    }
+}

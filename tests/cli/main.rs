@@ -1,0 +1,13 @@
+//! The `relino` command, through the real binary. Like the behaviour suite, it runs on the database
+//! that `RELINO_TEST_DATABASE_URL` names, or else on SQLite.
+
+mod app;
+mod cluster;
+mod connect;
+mod enqueue;
+mod jobs;
+mod story;
+#[allow(dead_code, unused_imports, unused_macros, reason = "the behaviour suite uses the rest")]
+#[path = "../suite/support/mod.rs"]
+mod support;
+mod text;
