@@ -30,6 +30,7 @@
 //! |---|---|
 //! | `sqlite`, `postgres`, `mysql` | a database; all are on by default, and `mysql` serves MariaDB too |
 //! | `testing` | a worker with a virtual clock, for testing jobs |
+//! | `cli` | the `relino` command |
 //! | `alerts` | messages about failed jobs, missed ticks, lost nodes and backlogs |
 //! | `opentelemetry` | trace context that travels from an enqueue to its job |
 

@@ -123,6 +123,9 @@ pub struct Effects {
     pub entry: Option<Entry>,
     /// The head of a sequence, and the position that has now succeeded.
     pub passed: Option<(String, i64)>,
+    /// The limit that the job's code sets, for the gate whose permit it frees. A line that drains
+    /// thereby follows a deploy.
+    pub concurrency: Option<u32>,
     /// The job's new lane.
     pub lane: Option<String>,
     /// Whether the job leaves no history, and may have records, events or signals to delete.

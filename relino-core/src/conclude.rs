@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::commit::{Commit, End, Fate, Wait};
 use crate::failure::{Decision, Failure};
 use crate::fault::{Advice, Cause, Fault};
+use crate::gate::MAX_CONCURRENCY;
 use crate::job::{Claimed, Ending, Losses, Options, State};
 use crate::request::Due;
 use crate::spec::JobSpec;
@@ -250,6 +251,7 @@ impl Facts<'_> {
         if forget || wake.is_some() || passed.is_some() || self.has_permit {
             let effects = commit.effects();
             (effects.forget, effects.wake, effects.passed) = (forget, wake, passed);
+            effects.concurrency = Some(self.spec.concurrency.unwrap_or(MAX_CONCURRENCY));
         }
         commit
     }

@@ -90,6 +90,13 @@ CREATE TABLE IF NOT EXISTS relino_tag (
     PRIMARY KEY (tag, job)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
 
+-- The jobs whose spawn found a job under its key, and which may read its result.
+CREATE TABLE IF NOT EXISTS relino_reader (
+    job    BINARY(16) NOT NULL,
+    reader BINARY(16) NOT NULL,
+    PRIMARY KEY (job, reader)
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
+
 -- Limits and sequences. What each is for is told by the start of its name.
 CREATE TABLE IF NOT EXISTS relino_gate (
     name  VARBINARY(1024) NOT NULL PRIMARY KEY,

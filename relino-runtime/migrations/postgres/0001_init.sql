@@ -90,6 +90,13 @@ CREATE TABLE relino_tag (
     PRIMARY KEY (tag, job)
 );
 
+-- The jobs whose spawn found a job under its key, and which may read its result.
+CREATE TABLE relino_reader (
+    job    uuid NOT NULL,
+    reader uuid NOT NULL,
+    PRIMARY KEY (job, reader)
+);
+
 -- Limits and sequences. What each is for is told by the start of its name.
 CREATE TABLE relino_gate (
     name  text COLLATE "C" NOT NULL PRIMARY KEY,

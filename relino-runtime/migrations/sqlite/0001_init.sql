@@ -90,6 +90,13 @@ CREATE TABLE relino_tag (
     PRIMARY KEY (tag, job)
 ) STRICT, WITHOUT ROWID;
 
+-- The jobs whose spawn found a job under its key, and which may read its result.
+CREATE TABLE relino_reader (
+    job    BLOB NOT NULL,
+    reader BLOB NOT NULL,
+    PRIMARY KEY (job, reader)
+) STRICT, WITHOUT ROWID;
+
 -- Limits and sequences. What each is for is told by the start of its name.
 CREATE TABLE relino_gate (
     name  TEXT NOT NULL PRIMARY KEY,

@@ -22,12 +22,13 @@ pub enum Action {
     /// retries, and with the failed children that it waited for. Ends the backoff of a retrying job.
     Retry,
     /// Enqueues an ended job again as a new job, with none of its steps done. The new job takes over
-    /// its key and its position, and a failed job then counts as cancelled.
+    /// its key and its position, and a failed job then counts as cancelled. A child without a key
+    /// is restarted only with its parent, unless that has succeeded.
     Restart,
     /// Does what [`Handle::cancel`](crate::Handle::cancel) does.
     Cancel,
     /// Removes a job and all that is stored of it. One that is running, or that has children or steps
-    /// to undo, must have ended first.
+    /// to undo, must have ended first. One whose result a parent may still read is left.
     Delete,
 }
 

@@ -173,7 +173,7 @@ impl<T> Handle<T> {
 
     async fn send_in(&self, tx: &mut impl Transaction, kind: Kind) -> Result<()> {
         let messages = [Message { job: self.id(), kind }];
-        let results = wake::deliver(&mut self.relino.inside(tx)?, &messages, false).await?;
+        let results = wake::deliver(&mut self.relino.inside(tx).await?, &messages, false).await?;
         self.relino.store().shared.wakeup.hint_soon();
         results.into_iter().collect()
     }

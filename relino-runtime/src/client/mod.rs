@@ -84,7 +84,7 @@ impl Relino {
             let mut jobs = jobs?;
             self.store().stamp(&mut jobs, self.deadline()).await?;
             let jobs: Vec<_> = jobs.iter().collect();
-            let enqueued = enqueue::enqueue(&mut self.inside(tx)?, &jobs, false).await?;
+            let enqueued = enqueue::enqueue(&mut self.inside(tx).await?, &jobs, false).await?;
             self.store().shared.wakeup.hint_soon();
             Ok(self.handles(enqueued))
         }
@@ -148,8 +148,8 @@ impl Relino {
         Ok(self.deadline())
     }
 
-    fn inside<'a>(&'a self, tx: &'a mut impl Transaction) -> Result<Session<'a>> {
-        Session::inside(tx.connection(), &self.store().db.schema)
+    async fn inside<'a>(&'a self, tx: &'a mut impl Transaction) -> Result<Session<'a>> {
+        Session::inside(tx.connection(), &self.store().db.schema).await
     }
 }
 

@@ -32,7 +32,7 @@ impl<'a> Session<'a> {
     }
 
     /// A session inside a transaction that someone else has opened and will end.
-    pub fn inside(connection: &'a mut dyn Connection, schema: &'a Schema) -> Result<Self> {
+    pub async fn inside(connection: &'a mut dyn Connection, schema: &'a Schema) -> Result<Self> {
         let (theirs, ours) = (connection.driver(), schema.dialect.name());
         if theirs != ours {
             return Err(Error::Invalid(format!(
@@ -44,7 +44,12 @@ impl<'a> Session<'a> {
                 "the connection is not in a transaction; call `begin` first".into(),
             ));
         }
-        Ok(Self { connection, schema, deadline: None })
+        let mut session = Self { connection, schema, deadline: None };
+        if schema.dialect.has_one_writer() {
+            // SQLite lets a transaction wait for the write lock only if it has not yet read.
+            session.execute(&Query::new("DELETE FROM {pause} WHERE false")).await?;
+        }
+        Ok(session)
     }
 
     pub fn dialect(&self) -> &'static dyn Dialect {

@@ -5,7 +5,7 @@
 //! `pass`, so that of a former owner changes nothing.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use relino_core::commit::{Commit, Effects, Fate};
 use relino_core::id::JobId;
@@ -17,6 +17,7 @@ use relino_core::status::StepKind;
 use super::enqueue::enqueue;
 use super::line::{self, Traffic};
 use super::live::{Live, Rewrite};
+use super::reader;
 use crate::db::{Query, Rows, Session};
 use crate::error::Result;
 
@@ -27,6 +28,8 @@ pub struct Receipt {
     pub cancelled: bool,
     /// Whether a gate has parked the job.
     pub is_blocked: bool,
+    /// Whether its position was skipped before it came to its turn.
+    pub is_skipped: bool,
     /// What became of the commit's spawns.
     pub spawned: Vec<Enqueued>,
 }
@@ -144,14 +147,15 @@ async fn pass_gates(
 ) -> Result<()> {
     let entries = accepted.iter().filter_map(|job| Some((job.id, job.effects.entry.as_ref()?)));
     let passed = accepted.iter().filter_map(|job| job.effects.passed.as_ref()).collect();
-    line::settle(
-        session,
-        live,
-        Traffic { entries: entries.collect(), passed, stalled: Vec::new() },
-    )
-    .await?;
+    let limits = accepted.iter().filter_map(|job| Some((job.id, job.effects.concurrency?)));
+    let limits: HashMap<_, _> = limits.collect();
+    let limits = live.freed.iter().filter_map(|(gate, id)| Some((gate.clone(), *limits.get(id)?)));
+    let (entries, limits) = (entries.collect(), limits.collect());
+    let traffic = Traffic { entries, passed, limits, stalled: Vec::new() };
+    let skipped = line::settle(session, live, traffic).await?;
     for job in accepted.iter_mut().filter(|job| job.effects.entry.is_some()) {
         job.receipt.is_blocked = live.get(job.id).is_none_or(|job| job.row.owner.is_none());
+        job.receipt.is_skipped = skipped.contains(&job.id);
     }
     Ok(())
 }
@@ -163,9 +167,14 @@ async fn spawn(
 ) -> Result<bool> {
     let jobs: Vec<_> = accepted.iter().flat_map(|job| &job.effects.spawns).collect();
     let mut enqueued = enqueue(session, &jobs, is_repeat).await?.into_iter();
+    let mut reads = Vec::new();
     for job in accepted {
         job.receipt.spawned = enqueued.by_ref().take(job.effects.spawns.len()).collect();
+        let children = job.effects.spawns.iter().zip(&job.receipt.spawned);
+        let found = children.filter(|(new, old)| old.is_duplicate && new.options.parent.is_some());
+        reads.extend(found.map(|(_, old)| (old.id, job.id)));
     }
+    reader::insert(session, &reads).await?;
     Ok(!jobs.is_empty())
 }
 

@@ -1,6 +1,6 @@
 //! Stores new jobs, one for each idempotency key and each position.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use relino_core::id::JobId;
 use relino_core::job::{self, Options};
@@ -8,7 +8,7 @@ use relino_core::request::{Due, Enqueued, NewJob};
 
 use super::key::{self, Holders, Key};
 use super::live::{Live, Rewrite};
-use super::{BY_ID, query, sequence};
+use super::{BY_ID, query, sequence, tag};
 use crate::db::{Query, Rows, Session, chunks};
 use crate::error::Result;
 
@@ -18,22 +18,9 @@ pub async fn enqueue(
     jobs: &[&NewJob],
     is_repeat: bool,
 ) -> Result<Vec<Enqueued>> {
-    // Of a burst the last request wins, and otherwise the first.
-    let keys = {
-        let bursts = jobs.iter().rev().filter(|job| job.is_debounced);
-        let ordered = bursts.chain(jobs.iter().filter(|job| !job.is_debounced));
-        ordered.filter_map(|job| Key::wanted_by(job)).collect()
-    };
-    let mut holders = Holders::new();
-    key::inherit(session, jobs).await?;
-    key::take(session, keys, &mut holders).await?;
-    debounce(session, jobs, &mut holders).await?;
-    let numbers = sequence::take_positions(session, jobs, &mut holders, is_repeat).await?;
-
-    let new: Vec<_> = jobs.iter().copied().filter(|job| !holders.contains_key(&job.id)).collect();
-    for jobs in chunks(&new, |job| job.weight()) {
-        insert(session, jobs, &numbers, is_repeat).await?;
-        insert_tags(session, jobs).await?;
+    let (mut open, mut holders) = (jobs.to_vec(), Holders::new());
+    while !open.is_empty() {
+        open = store_new(session, &open, &mut holders, is_repeat).await?;
     }
     // A duplicate of a job in this batch is one of whatever that job is a duplicate of.
     let enqueued = |job: &&NewJob| {
@@ -41,6 +28,43 @@ pub async fn enqueue(
         Enqueued { id: id.unwrap_or(job.id), is_duplicate: holders.contains_key(&job.id) }
     };
     Ok(jobs.iter().map(enqueued).collect())
+}
+
+/// Adds the duplicates among `jobs` to `holders`, and stores the rest. Gives those that must try
+/// again, because they lost their key to a job whose position then turned out to be taken.
+async fn store_new<'a>(
+    session: &mut Session<'_>,
+    jobs: &[&'a NewJob],
+    holders: &mut Holders,
+    is_repeat: bool,
+) -> Result<Vec<&'a NewJob>> {
+    // Of a burst the last request wins, and otherwise the first.
+    let keys = {
+        let bursts = jobs.iter().rev().filter(|job| job.is_debounced);
+        let ordered = bursts.chain(jobs.iter().filter(|job| !job.is_debounced));
+        ordered.filter_map(|job| Key::wanted_by(job)).collect()
+    };
+    key::inherit(session, jobs).await?;
+    key::take(session, keys, holders).await?;
+    debounce(session, jobs, holders).await?;
+    let mut new: Vec<_> =
+        jobs.iter().copied().filter(|job| !holders.contains_key(&job.id)).collect();
+    let numbers = sequence::take_positions(session, &new, holders, is_repeat).await?;
+
+    let displaced: Vec<_> = new.extract_if(.., |job| holders.contains_key(&job.id)).collect();
+    let unused: Vec<_> = displaced.into_iter().filter_map(Key::wanted_by).collect();
+    key::release(session, &unused).await?;
+    for jobs in chunks(&new, |job| job.weight()) {
+        insert(session, jobs, &numbers, is_repeat).await?;
+        let tags = jobs.iter().flat_map(|job| tag::of(&job.options, job.id));
+        tag::insert(session, tags.collect()).await?;
+    }
+
+    let unused: HashSet<_> = unused.iter().map(|key| key.job).collect();
+    let lost_in_vain = |job: &&NewJob| holders.get(&job.id).is_some_and(|id| unused.contains(id));
+    let again: Vec<_> = jobs.iter().copied().filter(lost_in_vain).collect();
+    again.iter().for_each(|job| _ = holders.remove(&job.id));
+    Ok(again)
 }
 
 /// Lets each debounced job replace the stored job that has its key or, if that has started, take
@@ -65,13 +89,16 @@ async fn debounce(
     let earlier = key::lock(session, &keys).await?;
     let mut live = Live::default();
     live.lock_unless_ended(session, earlier.values().copied().collect()).await?;
-    let now = live.now;
+    let (now, mut old_tags, mut new_tags) = (live.now, Vec::new(), Vec::new());
     for (id, job) in late {
         holders.remove(&id);
         let Some(&holder) = earlier.get(&id) else { continue };
         if let Some(unstarted) = live.get(holder).filter(|job| job.row.pass == 0) {
             let stored: Options = job::decode(unstarted.options.as_deref()).unwrap_or_default();
-            let options = Options { parent: stored.parent, ..job.options.clone() }.encode();
+            old_tags.extend(tag::of(&stored, holder));
+            new_tags.extend(tag::of(&job.options, holder));
+            let Options { parent, position, .. } = stored;
+            let options = Options { parent, position, ..job.options.clone() }.encode();
             unstarted.row.run_at = session.clock().due(now, job.due);
             unstarted.rewrite = Some(Rewrite { lane: &job.lane, args: Some(&job.args), options });
             holders.insert(id, holder);
@@ -79,6 +106,8 @@ async fn debounce(
     }
     keys.retain(|key| !holders.contains_key(&key.job));
     key::hand_over(session, &keys).await?;
+    tag::delete(session, old_tags).await?;
+    tag::insert(session, new_tags).await?;
     live.write(session).await.map(drop)
 }
 
@@ -127,18 +156,4 @@ async fn insert(
         }
     }
     Ok(())
-}
-
-async fn insert_tags(session: &mut Session<'_>, jobs: &[&NewJob]) -> Result<()> {
-    let tags: Vec<_> =
-        jobs.iter().flat_map(|job| job.options.tags.iter().map(|tag| (tag, job.id))).collect();
-    if tags.is_empty() {
-        return Ok(());
-    }
-    let insert = format!(
-        "INSERT INTO {{tag}} (tag, job) SELECT r.tag, r.job FROM {{rows}} WHERE true {}",
-        session.dialect().if_absent("tag", "job")
-    );
-    let rows = Rows::of(&tags).text("tag", |(tag, _)| *tag).id("job", |(_, id)| *id);
-    session.execute(&Query::new(insert).rows(rows)).await.map(drop)
 }

@@ -4,6 +4,8 @@
 //! frees a permit hands it to the first in line, and whoever passes a position wakes the next, under
 //! the same lock. So no wake-up is lost, and a line costs nothing until it moves.
 
+use std::collections::HashSet;
+
 use relino_core::gate::{Entry, Gate};
 use relino_core::id::JobId;
 use relino_core::status::Status;
@@ -27,17 +29,20 @@ pub struct Traffic<'a> {
     pub entries: Vec<(JobId, &'a Entry)>,
     /// Heads of sequences, each with a position that has succeeded or been skipped.
     pub passed: Vec<&'a (String, i64)>,
+    /// Gates, each with the number of permits that the code of a job which leaves it allows.
+    pub limits: Vec<(String, u32)>,
     /// Gates whose lines may be able to move.
     pub stalled: Vec<String>,
 }
 
-/// Applies `traffic` to the gates and to the jobs in `live`, which the caller then writes.
+/// Applies `traffic` to the gates and to the jobs in `live`, which the caller then writes. Gives the
+/// jobs that may never pass, since their position has been skipped.
 pub async fn settle(
     session: &mut Session<'_>,
     live: &mut Live<'_>,
     traffic: Traffic<'_>,
-) -> Result<()> {
-    let Traffic { entries, passed, stalled: mut names } = traffic;
+) -> Result<Vec<JobId>> {
+    let Traffic { mut entries, passed, limits, stalled: mut names } = traffic;
     for (id, entry) in &entries {
         let wanted = entry.permit.as_ref().map(|permit| &permit.gate);
         // A deploy may have changed the job's key since it was handed a permit.
@@ -51,12 +56,15 @@ pub async fn settle(
         freed.iter().map(|(gate, _)| gate).chain(passed.iter().map(|(head, _)| head)).cloned(),
     );
     if names.is_empty() {
-        return Ok(());
+        return Ok(Vec::new());
     }
     let mut gates = Gates::lock(session, names).await?;
 
     for (gate, id) in freed {
         gates.get(&gate).holders.retain(|holder| *holder != id);
+    }
+    for (gate, permits) in limits {
+        gates.get(&gate).permits = permits;
     }
     for permit in entries.iter().filter_map(|(_, entry)| entry.permit.as_ref()) {
         gates.get(&permit.gate).permits = permit.permits;
@@ -65,6 +73,10 @@ pub async fn settle(
     for (name, gate) in gates.iter_mut() {
         hand_out(session, live, name, gate).await?;
     }
+    let is_late = |(_, entry): &mut (JobId, &Entry)| {
+        entry.turn.as_ref().is_some_and(|(head, number)| *number <= gates.get(head).count)
+    };
+    let late = entries.extract_if(.., is_late).map(|(id, _)| id).collect();
     let refused = entries.iter().filter_map(|(id, entry)| enter(live, &mut gates, *id, entry));
     let refused: Vec<_> = refused.collect();
     if !refused.is_empty() {
@@ -75,7 +87,7 @@ pub async fn settle(
         );
         session.execute(&Query::new(insert).rows(rows(&refused))).await?;
     }
-    gates.write(session).await
+    gates.write(session).await.map(|()| late)
 }
 
 /// Lets a job pass, or else parks it and gives its place in line.
@@ -137,7 +149,7 @@ async fn hand_out(
     name: &str,
     gate: &mut Gate,
 ) -> Result<()> {
-    let mut page = 0;
+    let (mut page, mut busy) = (0, HashSet::new());
     while gate.has_line && gate.room() > 0 {
         // Pages grow only while the line is full of jobs that have gone.
         page = gate.room().max(page * 4).min(4000);
@@ -146,9 +158,14 @@ async fn hand_out(
              ORDER BY t.place, t.job LIMIT {{limit}} {}",
             session.dialect().lock()
         );
-        let select = Query::new(select).bind("name", name).bind("limit", page as i64);
-        let waiters = session.fetch(&select, read).await?;
-        live.lock(session, waiters.iter().map(|(.., id)| *id).collect()).await?;
+        let limit = (page + busy.len()) as i64;
+        let mut waiters = session
+            .fetch(&Query::new(select).bind("name", name).bind("limit", limit), read)
+            .await?;
+        let is_full = waiters.len() as i64 == limit;
+        // A job that an open transaction has locked keeps its place, and holds up nobody.
+        busy.extend(live.try_lock(session, waiters.iter().map(|(.., id)| *id).collect()).await?);
+        waiters.retain(|(.., id)| !busy.contains(id));
         let mut served = 0;
         while let Some((.., id)) = waiters.get(served).filter(|_| gate.room() > 0) {
             served += 1;
@@ -157,9 +174,10 @@ async fn hand_out(
                 gate.holders.push(*id);
             }
         }
-        gate.has_line = waiters.len() == page || served < waiters.len();
+        gate.has_line = is_full || served < waiters.len();
         remove(session, &waiters[..served]).await?;
     }
+    gate.has_line |= !busy.is_empty();
     Ok(())
 }
 

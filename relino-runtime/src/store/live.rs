@@ -77,6 +77,18 @@ impl<'a> Live<'a> {
         self.read(session, ids, lock).await
     }
 
+    /// Like [`Live::lock_unless_locked`], and gives the live jobs that it passed over.
+    pub async fn try_lock(
+        &mut self,
+        session: &mut Session<'_>,
+        mut ids: Vec<JobId>,
+    ) -> Result<Vec<JobId>> {
+        self.lock_unless_locked(session, ids.clone()).await?;
+        ids.retain(|id| !self.jobs.contains_key(id));
+        let found = query::find(session, &ids).await?.into_values();
+        Ok(found.filter(|job| !job.status.has_ended()).map(|job| job.id).collect())
+    }
+
     async fn read(
         &mut self,
         session: &mut Session<'_>,

@@ -17,12 +17,14 @@ pub mod node;
 pub mod pause;
 pub mod prune;
 pub mod query;
+mod reader;
 pub mod remedy;
 pub mod sample;
 pub mod schedule;
 pub mod search;
 pub mod sequence;
 pub mod shelf;
+mod tag;
 mod waiters;
 pub mod wake;
 

@@ -14,14 +14,14 @@ use super::key::{self, Key};
 use super::line::{self, Traffic};
 use super::live::Live;
 use super::shelf::Shelf;
-use super::{BY_ID, commit, query};
+use super::{BY_ID, commit, query, reader, tag};
 use crate::db::{Query, Row, Rows, Session};
 use crate::error::Result;
 
 /// The most jobs that one transaction prunes.
 pub const BATCH: usize = 4000;
 
-/// The least that a child's `keep` grows by when its parent turns out to be still there.
+/// The least that a child's `keep` grows by when its parent turns out to need it still.
 const REPRIEVE: Millis = 5000;
 
 /// A job that is about to be deleted.
@@ -56,12 +56,10 @@ pub async fn prune(session: &mut Session<'_>, shelf: &mut Shelf, now: Millis) ->
     let mut jobs = session.fetch(&select, read).await?;
     let count = jobs.len();
 
-    // A parent reads its children's results from here on every pass.
-    let parents: HashSet<_> = jobs.iter().filter_map(|job| job.options.parent).collect();
-    let parents = query::find(session, &Vec::from_iter(parents)).await?;
-    let is_needed =
-        |job: &mut Doomed| job.options.parent.is_some_and(|id| parents.contains_key(&id));
-    let needed: Vec<_> = jobs.extract_if(.., is_needed).map(|job| job.id).collect();
+    let reads = reader::open(session, &options(&jobs)).await?;
+    let needed: HashSet<_> = reads.into_iter().map(|(job, _)| job).collect();
+    let needed: Vec<_> =
+        jobs.extract_if(.., |job| needed.contains(&job.id)).map(|job| job.id).collect();
     reprieve(session, &needed, shelf, keep + REPRIEVE.max(keep / 4)).await?;
 
     delete(session, "history", &jobs).await.map(|()| count)
@@ -102,14 +100,12 @@ pub async fn delete(session: &mut Session<'_>, table: &str, jobs: &[Doomed]) -> 
     let keys =
         jobs.iter().flat_map(|job| Key::of(Lane::parse(&job.lane).name, &job.options, job.id));
     key::release(session, &keys.collect::<Vec<_>>()).await?;
-    let tags: Vec<_> =
-        jobs.iter().flat_map(|job| job.options.tags.iter().map(|tag| (tag, job.id))).collect();
-    if !tags.is_empty() {
-        let delete = dialect.delete("tag", &[("tag", "tag"), ("job", "job")], "true");
-        let rows = Rows::of(&tags).text("tag", |(tag, _)| *tag).id("job", |(_, id)| *id);
-        session.execute(&Query::new(delete).rows(rows)).await?;
-    }
-    Ok(())
+    reader::delete(session, &options(jobs)).await?;
+    tag::delete(session, jobs.iter().flat_map(|job| tag::of(&job.options, job.id)).collect()).await
+}
+
+fn options(jobs: &[Doomed]) -> Vec<(JobId, &Options)> {
+    jobs.iter().map(|job| (job.id, &job.options)).collect()
 }
 
 /// Reads the gates of limits that come after `after`. Gives those that need [`mend_gates`], and

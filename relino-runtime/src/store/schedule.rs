@@ -2,7 +2,7 @@
 //!
 //! A change takes the job from its owner, so no tick of the old definition can commit after it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use relino_core::id::JobId;
 use relino_core::job::{self, State};
@@ -155,6 +155,33 @@ pub async fn trigger(session: &mut Session<'_>, name: &str, id: JobId) -> Result
     stored.standing.started(id);
     enqueue(session, &[&run], false).await?;
     write(session, live, &[stored]).await.map(|()| Enqueued { id, is_duplicate: false })
+}
+
+/// Has schedules follow runs that an operator brings back, each given after its schedule's job. Gives
+/// the runs that must not start, because they would overlap another.
+pub async fn follow(session: &mut Session<'_>, runs: &[(JobId, JobId)]) -> Result<HashSet<JobId>> {
+    let (mut live, mut refused) = (Live::default(), HashSet::new());
+    let ids: Vec<_> = runs.iter().map(|(schedule, _)| *schedule).collect();
+    if ids.is_empty() {
+        return Ok(refused);
+    }
+    live.lock(session, ids.clone()).await?;
+    let mut schedules = read(session, &ids).await?;
+    schedules.retain(|_, stored| !stored.definition.schedule.overlap);
+    let followed = schedules.values().flat_map(|stored| stored.standing.runs.clone());
+    let found = query::find(session, &followed.collect::<Vec<_>>()).await?;
+    let is_unfinished = |run: &JobId| found.get(run).is_some_and(|run| !run.status.has_ended());
+    schedules.retain(|_, stored| {
+        let is_free = !stored.standing.runs.iter().any(is_unfinished);
+        let mut own = runs.iter().filter(|(id, _)| *id == stored.id).map(|(_, run)| *run);
+        if is_free && let Some(run) = own.next() {
+            stored.standing.runs.retain(|id| *id != run);
+            stored.standing.started(run);
+        }
+        refused.extend(own);
+        is_free
+    });
+    write(session, live, &Vec::from_iter(schedules.into_values())).await.map(|()| refused)
 }
 
 /// Runs that have started go on.

@@ -1,6 +1,6 @@
 //! Gives jobs their positions in sequences, and tells what holds a sequence up.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use relino_core::gate::{Kind, Position};
 use relino_core::id::JobId;
@@ -15,8 +15,8 @@ use super::query;
 use crate::db::{Query, Session};
 use crate::error::{Error, Result};
 
-/// Takes the positions of those of `jobs` that are not in `holders`. One whose position is taken is
-/// added there. Gives the numbers of those that asked for the next.
+/// Takes the positions of `jobs`. One whose position is taken is added to `holders`. Gives the numbers
+/// of those that asked for the next.
 pub async fn take_positions(
     session: &mut Session<'_>,
     jobs: &[&NewJob],
@@ -24,12 +24,14 @@ pub async fn take_positions(
     is_repeat: bool,
 ) -> Result<HashMap<JobId, i64>> {
     let jobs = jobs.iter().filter_map(|job| Some((job.id, job.options.position.as_deref()?)));
-    let jobs: Vec<_> = jobs.filter(|(id, _)| !holders.contains_key(id)).collect();
+    let jobs: Vec<_> = jobs.collect();
     if jobs.is_empty() {
         return Ok(HashMap::new());
     }
     let mut heads = Gates::read(session, jobs.iter().map(|(_, at)| at.head()).collect()).await?;
     let (mut open, mut passed, mut last) = (Vec::new(), Vec::new(), Vec::new());
+    // A key whose job is yet to be inserted looks free, so the numbers of this batch are kept apart.
+    let given: HashSet<_> = jobs.iter().map(|(_, at)| (&at.sequence, at.number)).collect();
     for (id, position) in jobs {
         match position.number {
             None => last.push((id, position)),
@@ -62,6 +64,9 @@ pub async fn take_positions(
         let mut next = |(id, position): &(JobId, &Position)| {
             let tail = tails.get(&tail(position));
             tail.count = tail.count.max(heads.get(&position.head()).count) + 1;
+            while given.contains(&(&position.sequence, Some(tail.count))) {
+                tail.count += 1;
+            }
             numbers.insert(*id, tail.count);
             Key::position(position, tail.count, *id)
         };

@@ -132,6 +132,10 @@ async fn pass_gates(pass: &Arc<Pass>) -> Stage {
     let mut commit = pass.checkpoint();
     commit.effects().entry = Some(Entry { turn, permit });
     match pass.save(commit).await {
+        Some(receipt) if receipt.is_skipped => {
+            pass.stop(Stop::Halted(Fault::invalid("its position in its sequence was skipped")));
+            Continue(())
+        }
         Some(receipt) if !receipt.is_blocked => Continue(()),
         _ => Break(None),
     }

@@ -2,6 +2,8 @@
 
 use std::time::Instant;
 
+use relino::admin::Action;
+
 use super::*;
 
 const BRIEF: &str = "cluster_brief";
@@ -37,6 +39,14 @@ async fn cluster_guardian(ctx: &Context) -> anyhow::Result<u32> {
     let child = ctx.spawn("child", cluster_brief(true)).await?;
     ctx.wait_for::<()>("go", HOUR).await?;
     Ok(ctx.join(child).await?)
+}
+
+#[job(keep = "1h")]
+async fn cluster_borrower(ctx: &Context) -> anyhow::Result<()> {
+    let found = ctx.spawn("child", cluster_traceless(true).key("shared")).await?;
+    ctx.join(found).await?;
+    ctx.wait_for::<()>("go", 24 * HOUR).await?;
+    Ok(())
 }
 
 async fn is_pruned<T>(job: &Handle<T>) {
@@ -125,11 +135,14 @@ async fn all_that_belongs_to_a_job_goes_with_it() {
 }
 
 #[tokio::test]
-async fn a_child_stays_as_long_as_its_parent() {
+async fn a_child_stays_until_its_parent_has_succeeded() {
     let mut cluster = Cluster::of(&[BRIEF, "cluster_guardian"]).await;
     let parent = cluster.enqueue(cluster_guardian()).await;
     eventually(async || cluster.count(Status::Succeeded).await == 1).await;
     pruning(&cluster).await;
+    let children = Filter { parent: Some(parent.id()), ..Filter::default() };
+    let report = cluster.admin.change(Action::Delete, children).await.unwrap();
+    assert_eq!((report.changed, report.total()), (0, 1));
     parent.signal("go", ()).await.unwrap();
     assert_eq!(output(&parent).await, 7);
 
@@ -137,6 +150,25 @@ async fn a_child_stays_as_long_as_its_parent() {
     is_pruned(&parent).await;
     age_history(&cluster, 60).await;
     eventually(async || cluster.count(Status::Succeeded).await == 0).await;
+    cluster.stop().await;
+}
+
+#[tokio::test]
+async fn a_job_that_a_spawn_found_under_its_key_stays_like_a_child() {
+    let mut cluster = Cluster::of(&[BRIEF, "cluster_traceless", "cluster_borrower"]).await;
+    let shared = cluster.enqueue(cluster_traceless(true).key("shared")).await;
+    output(&shared).await;
+    let parent = cluster.enqueue(cluster_borrower()).await;
+    reaches(&parent, Status::Waiting).await;
+    age_history(&cluster, 60).await;
+    pruning(&cluster).await;
+    assert_refused(cluster.admin.change_job(Action::Delete, shared.id()).await, "still need");
+    parent.signal("go", ()).await.unwrap();
+    output(&parent).await;
+
+    age_history(&cluster, 120).await;
+    is_pruned(&shared).await;
+    assert_eq!((cluster.rows("reader").await, cluster.probe.count("ran")), (0, 1));
     cluster.stop().await;
 }
 

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::time::Instant;
 
+use relino::admin::Action;
 use relino::{Decision, Failure};
 
 use super::*;
@@ -283,4 +284,35 @@ async fn many_schedules_that_are_due_together_each_run_once() {
     runs.sort();
     assert_eq!(runs, Vec::from_iter(tenants.iter().map(|name| format!("{name}@1767225600000"))));
     assert_eq!(cluster.admin.count(&Filter::default()).await.unwrap(), count as u64);
+}
+
+/// Fails until the test notes `mended`, and then runs until it notes `release`.
+#[job(retries = 0)]
+async fn cluster_recovers(#[state] probe: &Probe) -> anyhow::Result<()> {
+    anyhow::ensure!(probe.count("mended") > 0, "unwell");
+    probe.seen("release").await;
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_run_that_an_operator_brings_back_overlaps_no_other() {
+    for action in [Action::Retry, Action::Restart] {
+        let mut cluster = Cluster::of(&["cluster_recovers"]).await;
+        cluster.relino.schedule("s", far_off(), cluster_recovers()).await.unwrap();
+        for _ in 0..2 {
+            reaches(&cluster.admin.trigger("s").await.unwrap(), Status::Failed).await;
+        }
+        cluster.probe.note("mended");
+        let change = || cluster.admin.change(action, Filter::status(Status::Failed));
+        let report = change().await.unwrap();
+        assert_eq!((report.changed, report.total()), (1, 2));
+        assert_eq!(change().await.unwrap().changed, 0);
+        let unfinished = cluster.admin.trigger("s").await.unwrap();
+        assert!(unfinished.is_duplicate());
+
+        cluster.probe.note("release");
+        reaches(&unfinished, Status::Succeeded).await;
+        assert_eq!(change().await.unwrap().changed, 1);
+        cluster.stop().await;
+    }
 }

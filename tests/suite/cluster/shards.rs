@@ -117,3 +117,20 @@ async fn every_part_of_a_scheduled_job_has_every_tick() {
     assert_unbroken(&cluster.ticks("0"), 300);
     assert_eq!(cluster.ticks("1")[..2], cluster.ticks("0")[..2]);
 }
+
+#[tokio::test]
+async fn restarting_all_that_failed_runs_each_part_once_more() {
+    let mut cluster = Cluster::of(&["cluster_uneven"]).await;
+    let job = cluster.enqueue(cluster_uneven(3)).await;
+    reaches(&job, Status::Failed).await;
+    let failed = Filter::status(Status::Failed);
+    let parts = Filter { parent: Some(job.id()), ..failed.clone() };
+    let part = cluster.admin.jobs(&parts, None, 1).await.unwrap().items[0].id;
+    assert_refused(cluster.admin.change_job(Action::Restart, part).await, "restart its parent");
+
+    assert_eq!(cluster.admin.change(Action::Restart, failed).await.unwrap().changed, 1);
+    eventually(async || cluster.count(Status::Succeeded).await == 6).await;
+    assert_refused(cluster.admin.change_job(Action::Retry, part).await, "has been restarted");
+    cluster.stop().await;
+    assert_eq!((runs(&cluster.probe), cluster.count(Status::Failed).await), ([2, 4, 2], 0));
+}

@@ -5,6 +5,7 @@ use relino::{Error, JobId};
 
 use super::task::*;
 use super::*;
+use crate::support::with_connection;
 
 async fn blocked(cluster: &Cluster) -> Vec<(String, u64, Blocker, Option<JobId>)> {
     let page = cluster.admin().blocked_sequences(None, 100).await.unwrap();
@@ -123,5 +124,41 @@ async fn a_deleted_position_is_missing_and_can_be_given_again() {
     assert!(!cluster.enqueue(at("s", 1)).await.is_duplicate());
     output(&jobs[1]).await;
     cluster.stage.assert_in_turn("s", [1, 1, 2]);
+    cluster.stop().await;
+}
+
+#[tokio::test]
+async fn a_job_that_was_skipped_is_not_retried_out_of_turn() {
+    let cluster = Cluster::start(&[PLAIN]).await;
+    let failed = cluster.enqueue(in_place(task("s", 1).that(Act::Fail))).await;
+    reaches(&failed, Status::Failed).await;
+    cluster.admin().skip("s", 1).await.unwrap();
+    cluster.run(at("s", 2)).await;
+
+    cluster.stage.release();
+    let error = cluster.admin().change_job(Action::Retry, failed.id()).await.unwrap_err();
+    assert!(error.to_string().contains("its position was skipped"), "{error}");
+    let new = cluster.admin().change_job(Action::Restart, failed.id()).await.unwrap();
+    assert_eq!(output(&cluster.client(0).handle::<u64>(new)).await, 1);
+    assert_eq!(cluster.admin().job(new).await.unwrap().sequence, None);
+    cluster.stop().await;
+}
+
+#[tokio::test]
+#[ignore = "needs a server"]
+async fn a_job_that_was_skipped_before_its_commit_fails_instead_of_running_late() {
+    let cluster = Cluster::start(&[PLAIN]).await;
+    let second = cluster.enqueue(at("s", 2)).await;
+    let late = with_connection!(cluster.site, |connection| {
+        let mut tx = connection.begin().await.unwrap();
+        let late = cluster.client(0).enqueue_in(&mut tx, at("s", 1)).await.unwrap();
+        cluster.admin().skip("s", 1).await.unwrap();
+        output(&second).await;
+        tx.commit().await.unwrap();
+        late
+    });
+    let error = soon(late.result()).await.unwrap_err();
+    assert!(error.failure().unwrap().message().contains("was skipped"), "{error}");
+    cluster.stage.assert_in_turn("s", [2]);
     cluster.stop().await;
 }

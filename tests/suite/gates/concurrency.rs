@@ -5,7 +5,7 @@ use relino::admin::{Action, Filter};
 
 use super::task::*;
 use super::*;
-use crate::support::eventually;
+use crate::support::{eventually, with_connection};
 
 task_job!(gates_four(task), concurrency = 4);
 task_job!(gates_hasty(task), concurrency = 1, retries = 0, timeout = "100ms");
@@ -165,5 +165,39 @@ async fn a_thousand_enqueues_that_race_a_completion_leave_no_job_blocked() {
         cluster.stage.assert_in_turn(key, 0..=25);
     };
     join_all((0..40).map(race)).await;
+    cluster.stop().await;
+}
+
+#[tokio::test]
+async fn a_line_that_drains_follows_the_limit_of_the_code_that_runs_now() {
+    let cluster = Cluster::start(&[SINGLE]).await;
+    saturate(&cluster, "k").await;
+    let line = cluster.enqueue_each((1..=10).map(|number| single("k", number))).await;
+    all_blocked(&line).await;
+    // The gate is left with no permits, so only the limit in the code can move the line.
+    let lower = r#"UPDATE ns_gate SET state = replace(state, '"permits":1', '"permits":0')"#;
+    cluster.site.sql(lower).await;
+    cluster.stage.release();
+    outputs(&line).await;
+    assert_eq!(cluster.stage.peak("k"), 1);
+    cluster.stop().await;
+}
+
+#[tokio::test]
+#[ignore = "needs a server"]
+async fn an_open_transaction_on_the_first_in_line_holds_up_no_other() {
+    let cluster = Cluster::start(&[SINGLE]).await;
+    saturate(&cluster, "k").await;
+    let line = cluster.enqueue_each((1..=3).map(|number| single("k", number))).await;
+    all_blocked(&line).await;
+    with_connection!(cluster.site, |connection| {
+        let mut tx = connection.begin().await.unwrap();
+        line[0].signal_in(&mut tx, "note", ()).await.unwrap();
+        cluster.stage.release();
+        outputs(&line[1..]).await;
+        tx.commit().await.unwrap();
+    });
+    output(&line[0]).await;
+    cluster.stage.assert_in_turn("k", [0, 2, 3, 1]);
     cluster.stop().await;
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::time::{Instant, SystemTime};
 
 use futures_util::future::join_all;
+use relino::admin::Filter;
 
 use super::task::*;
 use super::*;
@@ -142,5 +143,19 @@ async fn requests_that_race_claims_are_each_served_by_arguments_no_older() {
     let jobs: HashSet<_> = calls.iter().map(|(.., job)| job.id()).collect();
     let runs: usize = (0..10).map(|key| cluster.stage.starts(&key.to_string()).len()).sum();
     assert_eq!(runs, jobs.len());
+    cluster.stop().await;
+}
+
+#[tokio::test]
+async fn a_job_that_is_replaced_keeps_its_position_and_takes_the_new_tags() {
+    let cluster = Cluster::start(&[PLAIN]).await;
+    let first = cluster.enqueue(at("s", 1).key("s").tag("old").delay(HOUR)).await;
+    let second = cluster.enqueue(at("s", 2)).await;
+    cluster.enqueue(request("s", 7, MOMENT).tag("new")).await;
+    assert_eq!(outputs(&[first, second]).await, [7, 2]);
+    cluster.stage.assert_in_turn("s", [7, 2]);
+    assert_eq!(cluster.site.sql("SELECT count(*) FROM ns_tag").await, [1]);
+    let tagged = Filter { tag: Some("new".to_owned()), ..Filter::default() };
+    assert_eq!(cluster.admin().count(&tagged).await.unwrap(), 1);
     cluster.stop().await;
 }

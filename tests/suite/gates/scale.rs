@@ -79,8 +79,9 @@ async fn jobs_that_are_parked_behind_a_limit_stay_put_while_others_run() {
 
     // Each claim raises `pass`.
     let passes = format!("SELECT max(pass) FROM ns_job WHERE lane = '{SINGLE}'");
+    let before = cluster.site.sql(&passes).await;
     run_others(&cluster, "with all parked").await;
-    assert_eq!(cluster.site.sql(&passes).await, [1]);
+    assert_eq!(cluster.site.sql(&passes).await, before);
     assert_eq!(cluster.stage.starts("full"), [0]);
 
     cluster.stage.release();

@@ -111,8 +111,26 @@ async fn a_duplicate_of_a_key_takes_no_position() {
 #[tokio::test]
 async fn a_duplicate_of_a_position_takes_no_key() {
     let cluster = Cluster::start(&[PLAIN]).await;
-    let requests = [at("s", 1), at("s", 1).key("k"), at("s", 2).key("k")];
-    assert_eq!(outputs(&cluster.enqueue_each(requests).await).await, [1, 1, 2]);
+    let requests = |name| [at(name, 1), at(name, 1).key(name), at(name, 2).key(name)];
+    assert_eq!(outputs(&cluster.enqueue_each(requests("apart")).await).await, [1, 1, 2]);
+    let together = cluster.client(0).enqueue_many(requests("together")).await.unwrap();
+    assert_eq!(outputs(&together).await, [1, 1, 2]);
+
+    assert!(cluster.enqueue(at("apart", 1).key("unused")).await.is_duplicate());
+    assert_eq!(cluster.site.sql("SELECT count(*) FROM ns_key WHERE job_key = 'unused'").await, [0]);
+    cluster.stop().await;
+}
+
+#[tokio::test]
+async fn the_next_position_is_none_that_the_same_batch_gives() {
+    let cluster = Cluster::start(&[PLAIN]).await;
+    let requests = [at("s", 1), last_in("s", 2), at("s", 3), last_in("s", 4)];
+    let jobs = cluster.client(0).enqueue_many(requests).await.unwrap();
+    for (job, expected) in jobs.iter().zip(1..) {
+        assert_eq!(position(&cluster, job).await, expected);
+    }
+    outputs(&jobs).await;
+    cluster.stage.assert_in_turn("s", 1..=4);
     cluster.stop().await;
 }
 

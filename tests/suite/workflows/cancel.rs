@@ -189,3 +189,21 @@ async fn cancelling_a_parent_cancels_its_live_children_and_theirs() {
     }
     assert_eq!(child("cancel_parked", "2").await.status().await.unwrap(), Status::Succeeded);
 }
+
+#[tokio::test]
+async fn a_transaction_that_begins_with_a_signal_or_a_cancel_waits_for_other_writers() {
+    let app = App::running(PARKED).await;
+    let load = async {
+        for _ in 0..200 {
+            app.submit(cancel_parked("signal".into())).await;
+        }
+    };
+    let cancels = async {
+        for _ in 0..30 {
+            let job = app.submit(cancel_parked("signal".into())).await;
+            in_transaction!(app, commit, |tx| job.signal_in(&mut tx, "other", ()).await.unwrap());
+            assert!(in_transaction!(app, commit, |tx| job.cancel_in(&mut tx).await.unwrap()));
+        }
+    };
+    tokio::join!(load, cancels);
+}

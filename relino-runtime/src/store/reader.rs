@@ -1,0 +1,63 @@
+//! Which jobs read the result of another. A join reads it from history on every pass, so it must
+//! stay there.
+//!
+//! A child names its own parent. A job that a spawn found under its key was made by someone else, so
+//! its readers are listed in a table.
+
+use std::collections::HashSet;
+
+use relino_core::id::JobId;
+use relino_core::job::Options;
+use relino_core::status::Status;
+
+use super::query;
+use crate::db::{Query, Rows, Session};
+use crate::error::Result;
+
+const BY_JOB: &[(&str, &str)] = &[("job", "id")];
+
+/// A job, and one that reads its result.
+pub type Read = (JobId, JobId);
+
+pub async fn insert(session: &mut Session<'_>, reads: &[Read]) -> Result<()> {
+    if reads.is_empty() {
+        return Ok(());
+    }
+    let insert = format!(
+        "INSERT INTO {{reader}} (job, reader) SELECT r.job, r.reader FROM {{rows}} WHERE true {}",
+        session.dialect().if_absent("reader", "reader")
+    );
+    let rows = Rows::of(reads).id("job", |(job, _)| *job).id("reader", |(_, reader)| *reader);
+    session.execute(&Query::new(insert).rows(rows)).await.map(drop)
+}
+
+/// The reads of `jobs` by those that are stored and have not succeeded, and so may run again.
+pub async fn open(session: &mut Session<'_>, jobs: &[(JobId, &Options)]) -> Result<Vec<Read>> {
+    let own = jobs.iter().filter_map(|(id, options)| Some((*id, options.parent?)));
+    let (mut reads, shared) = (Vec::from_iter(own), shared(jobs));
+    if !shared.is_empty() {
+        let select =
+            format!("SELECT t.job, t.reader FROM {}", session.dialect().join("reader", BY_JOB));
+        let select = Query::new(select).rows(Rows::ids(&shared));
+        reads.extend(session.fetch(&select, |row| Ok((row.get()?, row.get()?))).await?);
+    }
+    let readers: HashSet<_> = reads.iter().map(|(_, reader)| *reader).collect();
+    let readers = query::find(session, &Vec::from_iter(readers)).await?;
+    let may_run = |id| readers.get(id).is_some_and(|job| job.status != Status::Succeeded);
+    Ok(reads.iter().filter(|(job, reader)| job != reader && may_run(reader)).copied().collect())
+}
+
+pub async fn delete(session: &mut Session<'_>, jobs: &[(JobId, &Options)]) -> Result<()> {
+    let shared = shared(jobs);
+    if shared.is_empty() {
+        return Ok(());
+    }
+    let delete = session.dialect().delete("reader", BY_JOB, "true");
+    session.execute(&Query::new(delete).rows(Rows::ids(&shared))).await.map(drop)
+}
+
+/// Those that a spawn can have found.
+fn shared(jobs: &[(JobId, &Options)]) -> Vec<JobId> {
+    let has_key = |options: &Options| options.key.is_some() || options.position.is_some();
+    jobs.iter().filter(|(_, options)| has_key(options)).map(|(id, _)| *id).collect()
+}
