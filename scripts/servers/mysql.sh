@@ -26,7 +26,8 @@ prepare_mysql() {
     fi
     identified="WITH caching_sha2_password BY '$password'"
     unavailable_unless "create its data folder" "$server" "${options[@]}" --initialize
-    options+=(--loose-mysqlx=OFF)
+    # With the binary log on, which is the default, only an administrator may create a trigger.
+    options+=(--loose-mysqlx=OFF --loose-log-bin-trust-function-creators=ON)
 }
 
 prepare_mariadb() {

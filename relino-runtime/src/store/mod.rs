@@ -100,7 +100,7 @@ impl Store {
         let may_overflow = unsaved >= FLOOD
             && pending.commit.is_plain()
             && !self.db.schema.dialect.has_one_writer();
-        match may_overflow && self.completions.fetch_add(1, Relaxed) / FLOOD % 2 == 0 {
+        match may_overflow && (self.completions.fetch_add(1, Relaxed) / FLOOD).is_multiple_of(2) {
             true => self.overflow.send(pending),
             false => self.commits.send(pending),
         }
