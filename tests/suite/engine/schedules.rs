@@ -70,8 +70,9 @@ fn ticks(probe: &Probe) -> Vec<u64> {
 /// Waits until the schedule and its runs have nothing to do before some time to come.
 async fn until_idle(site: &Site) {
     eventually(async || {
-        let now = UNIX_EPOCH.elapsed().unwrap().as_millis();
-        let busy = format!("lane LIKE '%engine%' AND (owner IS NOT NULL OR run_at <= {now})");
+        // A run that ends while the query is on its way makes the schedule due a little after now.
+        let soon = UNIX_EPOCH.elapsed().unwrap().as_millis() + 20_000;
+        let busy = format!("lane LIKE '%engine%' AND (owner IS NOT NULL OR run_at <= {soon})");
         site.sql(&format!("SELECT count(*) FROM ns_job WHERE {busy}")).await == [0]
     })
     .await;
