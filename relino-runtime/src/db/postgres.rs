@@ -26,11 +26,19 @@ fn bind<'a>(query: Query<'a>, value: &'a Value<'a>) -> Query<'a> {
         Value::Int(int) => query.bind(int),
         Value::Text(text) => query.bind(text),
         Value::Id(id) => query.bind(id),
-        Value::Rows(columns) => columns.iter().fold(query, |query, column| match &column.cells {
-            Cells::Int(cells) => query.bind(cells),
-            Cells::Text(cells) => query.bind(cells),
-            Cells::Id(cells) => query.bind(cells),
-        }),
+        Value::Rows(columns) => columns.iter().zip(0..).fold(query, bind_column),
+    }
+}
+
+fn bind_column<'a>(query: Query<'a>, (column, place): (&'a Column<'a>, usize)) -> Query<'a> {
+    match &column.cells {
+        Cells::Int(cells) => query.bind(cells),
+        // `unnest` pads an array to the first one's length with nulls, faster than it reads them.
+        Cells::Text(cells) if place > 0 && cells.iter().all(Option::is_none) => {
+            query.bind(&cells[..0])
+        }
+        Cells::Text(cells) => query.bind(cells),
+        Cells::Id(cells) => query.bind(cells),
     }
 }
 

@@ -64,7 +64,7 @@ impl Node {
             vitals,
             runtime: Handle::current(),
             has_mail: Notify::new(),
-            unsaved: Tally::with_limit(2 * MAX_AHEAD),
+            unsaved: Tally::with_limit(4 * MAX_AHEAD),
             has_room: Notify::new(),
             trial: Arc::new(Semaphore::new(1)),
             stopping: CancellationToken::new(),
