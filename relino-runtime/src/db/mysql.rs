@@ -122,8 +122,10 @@ impl Dialect for MySqlDialect {
     }
 
     fn survey(&self) -> &'static str {
+        // MySQL takes no outer column for a constant. Without `t.lane` in the order, it sorts the lane.
         "SELECT {now}, lane, (SELECT run_at FROM {job} t FORCE INDEX (claim)
-                              WHERE t.lane = lanes.lane AND owner IS NULL ORDER BY run_at LIMIT 1)
+                              WHERE t.lane = lanes.lane AND owner IS NULL
+                              ORDER BY t.lane, run_at LIMIT 1)
          FROM (SELECT lane FROM {job} FORCE INDEX (claim) GROUP BY lane) lanes"
     }
 
@@ -162,7 +164,9 @@ impl Dialect for MySqlDialect {
     fn classify(&self, error: &dyn sqlx::error::DatabaseError) -> Class {
         match error.try_downcast_ref::<MySqlDatabaseError>().map(MySqlDatabaseError::number) {
             Some(1020 | 1205 | 1213 | 1615 | 3572) => Class::Contention,
-            Some(1040 | 1053 | 1290 | 1317 | 1836 | 1927 | 4031) => Class::Unavailable,
+            Some(1053 | 1290 | 1317 | 1836 | 1927 | 4031) => Class::Unavailable,
+            // Too many connections, or one that broke or timed out, also while logging in.
+            Some(1040 | 1043 | 1152 | 1154..=1161 | 1184 | 1203 | 1226) => Class::Unavailable,
             _ => Class::Permanent,
         }
     }

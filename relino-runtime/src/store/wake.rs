@@ -116,7 +116,7 @@ pub async fn receive(session: &mut Session<'_>, awaited: &[Awaited]) -> Result<V
     let first = |column| {
         format!(
             "(SELECT s.{column} FROM {{signal}} s WHERE s.job = r.id AND s.name = r.name AND s.number > r.taken
-              ORDER BY s.number LIMIT 1)"
+              ORDER BY s.job, s.name, s.number LIMIT 1)"
         )
     };
     let (number, sent_at, payload) = (first("number"), first("sent_at"), first("payload"));

@@ -81,4 +81,27 @@ mod mysql {
         };
         assert_drains(&site, 8, 0..5000, join_all((0..8).map(produce))).await;
     }
+
+    #[tokio::test]
+    #[ignore = "needs a server"]
+    async fn an_enqueue_is_tried_again_when_the_server_reports_a_broken_connection() {
+        let (site, relino, _) = setup().await;
+        site.sql("CREATE TABLE ns_outage (id INT PRIMARY KEY, number INT)").await;
+        site.sql(
+            "CREATE TRIGGER ns_break BEFORE INSERT ON ns_job FOR EACH ROW BEGIN
+                 DECLARE next INT DEFAULT (SELECT min(number) FROM ns_outage);
+                 IF next IS NOT NULL THEN SIGNAL SQLSTATE '08S01' SET MYSQL_ERRNO = next; END IF;
+             END",
+        )
+        .await;
+        for number in [1043, 1159, 1161, 1203] {
+            site.sql(&format!("INSERT INTO ns_outage VALUES (1, {number})")).await;
+            let mend = async {
+                tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+                site.sql("DELETE FROM ns_outage").await;
+            };
+            tokio::join!(relino.enqueue(engine_number(number)), mend).0.unwrap();
+        }
+        assert_eq!(site.sql("SELECT count(*) FROM ns_job").await, [4]);
+    }
 }
