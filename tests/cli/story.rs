@@ -10,7 +10,7 @@ use relino::admin::Filter;
 use relino::{Context, Status, job};
 
 use crate::app::{App, broken};
-use crate::support::{eventually, worker};
+use crate::support::{eventually, many, worker};
 
 #[derive(Default)]
 struct Shop {
@@ -41,7 +41,7 @@ async fn until_there_are(app: &App, status: Status, jobs: usize) {
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_flood_of_failures_is_understood_and_retried() {
     // More than one commit's worth.
-    let many = std::env::var("RELINO_TEST_MANY").map_or(1100, |count| count.parse().unwrap());
+    let many = many(1100);
     let (app, shop) = (App::new().await, Arc::new(Shop::default()));
     let worker = worker(&app.relino, &app.probe, &["checkout", "broken"]).state(shop.clone());
     let worker = worker.start().await.unwrap();

@@ -20,12 +20,13 @@ use relino::{
 };
 use serde::de::DeserializeOwned;
 
-use crate::support::{Probe, Site, eventually, reaches, setup, soon, worker};
+use crate::support::{
+    HOUR, Probe, Site, eventually, many, millis, output, reaches, setup, soon, worker,
+};
 
 const NAMES: [&str; 3] = ["a", "b", "c"];
 const ECHO: &str = "cluster_echo";
 const TICK: &str = "cluster_tick";
-const HOUR: Duration = Duration::from_secs(3600);
 
 /// The name of the node that runs a job.
 struct Here(&'static str);
@@ -159,19 +160,6 @@ fn each(interval: u64) -> Schedule {
 
 fn echo(text: impl ToString) -> Request<String> {
     cluster_echo(text.to_string())
-}
-
-async fn output<T: DeserializeOwned>(job: &Handle<T>) -> T {
-    soon(job.result()).await.unwrap()
-}
-
-/// The size of a big case.
-fn many(default: usize) -> usize {
-    std::env::var("RELINO_TEST_MANY").map_or(default, |count| count.parse().unwrap())
-}
-
-fn millis(count: u64) -> Duration {
-    Duration::from_millis(count)
 }
 
 fn stamp(time: SystemTime) -> u64 {

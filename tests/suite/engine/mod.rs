@@ -24,11 +24,10 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use relino::{Error, Failure, Handle, Relino, Request, StepStatus, Worker, job};
 use serde::de::DeserializeOwned;
 
-use crate::support::{Probe, Site, setup, soon, worker};
+use crate::support::{HOUR, Probe, Site, millis, output, setup, soon, worker};
 
 const ECHO: &str = "engine_echo";
 const HOLD: &str = "engine_hold";
-const HOUR: Duration = Duration::from_secs(3600);
 
 #[job]
 async fn engine_echo(#[state] probe: &Probe, text: String) -> anyhow::Result<String> {
@@ -81,10 +80,6 @@ async fn finish<T: DeserializeOwned>(
     job
 }
 
-async fn output<T: DeserializeOwned>(job: &Handle<T>) -> T {
-    soon(job.result()).await.unwrap()
-}
-
 async fn failure<T: DeserializeOwned>(job: &Handle<T>) -> Failure {
     let error = soon(job.result()).await.err().expect("the job succeeded");
     error.failure().unwrap_or_else(|| panic!("not a failed job: {error}")).clone()
@@ -120,10 +115,6 @@ async fn count(site: &Site, table: &str, name: &str) -> i64 {
 /// The site's URL with one more parameter.
 fn url_with(site: &Site, parameter: &str) -> String {
     format!("{}{}{parameter}", site.url, if site.url.contains('?') { '&' } else { '?' })
-}
-
-fn millis(count: u64) -> Duration {
-    Duration::from_millis(count)
 }
 
 fn unix(seconds: u64) -> SystemTime {

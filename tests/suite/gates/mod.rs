@@ -17,9 +17,7 @@ use relino::{Handle, Relino, Request, Status, Worker, WorkerBuilder};
 use serde::de::DeserializeOwned;
 
 use self::task::Stage;
-use crate::support::{Probe, Site, reaches, soon, worker};
-
-const HOUR: Duration = Duration::from_secs(3600);
+use crate::support::{HOUR, Probe, Site, output, reaches, soon, worker};
 
 /// Three nodes that share nothing but the database and the stage.
 struct Cluster {
@@ -83,10 +81,6 @@ impl Cluster {
     async fn stop(self) {
         join_all(self.workers.into_iter().map(Worker::shutdown)).await;
     }
-}
-
-async fn output<T: DeserializeOwned>(job: &Handle<T>) -> T {
-    soon(job.result()).await.unwrap()
 }
 
 async fn outputs<T: DeserializeOwned>(jobs: &[Handle<T>]) -> Vec<T> {

@@ -12,7 +12,7 @@ use crate::support::eventually;
 const POSITIONS: u64 = 100;
 
 fn many() -> u64 {
-    std::env::var("RELINO_TEST_MANY").map_or(500, |count| count.parse().unwrap())
+    crate::support::many(500) as u64
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]

@@ -13,7 +13,7 @@ use crate::support::{LEASE, Site, reaches, setup};
 const BATCH: usize = 1000;
 
 fn many() -> usize {
-    std::env::var("RELINO_TEST_MANY").map_or(10_000, |count| count.parse().unwrap())
+    crate::support::many(10_000)
 }
 
 /// These tests keep the machine busy, and are not about leases.

@@ -17,12 +17,7 @@ use relino::{Cause, Handle, Relino, Request};
 use serde::de::DeserializeOwned;
 use sqlx::{Connection, SqliteConnection};
 
-use crate::support::{Kind, Site, eventually, soon};
-
-/// Waits for the output of `job`, which must succeed.
-async fn output<T: DeserializeOwned>(job: &Handle<T>) -> T {
-    soon(job.result()).await.unwrap()
-}
+use crate::support::{Kind, Site, eventually, output};
 
 /// Enqueues `request`, and waits for its output.
 async fn run<T: DeserializeOwned>(relino: &Relino, request: Request<T>) -> T {

@@ -7,10 +7,13 @@ pub mod proxy;
 use std::time::Duration;
 
 use relino::{Builder, Handle, Relino, Status, WorkerBuilder};
+use serde::de::DeserializeOwned;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection, Row};
 use tempfile::TempDir;
 
 pub use self::probe::Probe;
+
+pub const HOUR: Duration = Duration::from_secs(3600);
 
 /// Far longer than anything should take. It only turns a hang into a failure.
 pub const PATIENCE: Duration = Duration::from_secs(120);
@@ -113,6 +116,20 @@ pub async fn eventually(mut condition: impl AsyncFnMut() -> bool) {
         }
     })
     .await;
+}
+
+/// Waits for the output of `job`, which must succeed.
+pub async fn output<T: DeserializeOwned>(job: &Handle<T>) -> T {
+    soon(job.result()).await.unwrap()
+}
+
+pub fn millis(count: u64) -> Duration {
+    Duration::from_millis(count)
+}
+
+/// The size of a big case: `RELINO_TEST_MANY`, or else `default`.
+pub fn many(default: usize) -> usize {
+    std::env::var("RELINO_TEST_MANY").map_or(default, |count| count.parse().unwrap())
 }
 
 /// Waits until `job` has `status`.

@@ -18,7 +18,7 @@ use std::time::Duration;
 use relino::{Context, Error, Failure, Handle, Relino, Request, StepStatus, Worker, WorkerBuilder};
 use serde::de::DeserializeOwned;
 
-use crate::support::{Probe, Site, eventually, setup, soon, worker};
+use crate::support::{Probe, Site, eventually, output, setup, soon, worker};
 
 type Done = anyhow::Result<()>;
 
@@ -92,10 +92,6 @@ impl Deref for App {
     fn deref(&self) -> &Relino {
         &self.relino
     }
-}
-
-async fn output<T: DeserializeOwned>(job: &Handle<T>) -> T {
-    soon(job.result()).await.unwrap()
 }
 
 async fn failure<T: DeserializeOwned>(job: &Handle<T>) -> Failure {
