@@ -251,7 +251,8 @@ impl Facts<'_> {
         if forget || wake.is_some() || passed.is_some() || self.has_permit {
             let effects = commit.effects();
             (effects.forget, effects.wake, effects.passed) = (forget, wake, passed);
-            effects.concurrency = Some(self.spec.concurrency.unwrap_or(MAX_CONCURRENCY));
+            effects.concurrency =
+                self.has_permit.then(|| self.spec.concurrency.unwrap_or(MAX_CONCURRENCY));
         }
         commit
     }

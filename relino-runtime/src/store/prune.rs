@@ -56,8 +56,7 @@ pub async fn prune(session: &mut Session<'_>, shelf: &mut Shelf, now: Millis) ->
     let mut jobs = session.fetch(&select, read).await?;
     let count = jobs.len();
 
-    let reads = reader::open(session, &options(&jobs)).await?;
-    let needed: HashSet<_> = reads.into_iter().map(|(job, _)| job).collect();
+    let needed = reader::needed(session, &options(&jobs), &HashSet::new()).await?;
     let needed: Vec<_> =
         jobs.extract_if(.., |job| needed.contains(&job.id)).map(|job| job.id).collect();
     reprieve(session, &needed, shelf, keep + REPRIEVE.max(keep / 4)).await?;

@@ -31,8 +31,13 @@ pub async fn insert(session: &mut Session<'_>, reads: &[Read]) -> Result<()> {
     session.execute(&Query::new(insert).rows(rows)).await.map(drop)
 }
 
-/// The reads of `jobs` by those that are stored and have not succeeded, and so may run again.
-pub async fn open(session: &mut Session<'_>, jobs: &[(JobId, &Options)]) -> Result<Vec<Read>> {
+/// Those of `jobs` that another may still read: one that is stored, has not succeeded, and is not
+/// `leaving`.
+pub async fn needed(
+    session: &mut Session<'_>,
+    jobs: &[(JobId, &Options)],
+    leaving: &HashSet<JobId>,
+) -> Result<HashSet<JobId>> {
     let own = jobs.iter().filter_map(|(id, options)| Some((*id, options.parent?)));
     let (mut reads, shared) = (Vec::from_iter(own), shared(jobs));
     if !shared.is_empty() {
@@ -41,10 +46,11 @@ pub async fn open(session: &mut Session<'_>, jobs: &[(JobId, &Options)]) -> Resu
         let select = Query::new(select).rows(Rows::ids(&shared));
         reads.extend(session.fetch(&select, |row| Ok((row.get()?, row.get()?))).await?);
     }
+    reads.retain(|(job, reader)| job != reader && !leaving.contains(reader));
     let readers: HashSet<_> = reads.iter().map(|(_, reader)| *reader).collect();
     let readers = query::find(session, &Vec::from_iter(readers)).await?;
     let may_run = |id| readers.get(id).is_some_and(|job| job.status != Status::Succeeded);
-    Ok(reads.iter().filter(|(job, reader)| job != reader && may_run(reader)).copied().collect())
+    Ok(reads.iter().filter(|(_, reader)| may_run(reader)).map(|(job, _)| *job).collect())
 }
 
 pub async fn delete(session: &mut Session<'_>, jobs: &[(JobId, &Options)]) -> Result<()> {

@@ -61,7 +61,7 @@ impl Options {
             "queue" => self.queue = Some(parse::name(text)?),
             "retries" => self.retries = Some(whole(text, 0, u32::MAX)?),
             "backoff" => self.backoff = Some(text.parse()?),
-            "tags" | "tag" => self.tags.push(text.to_owned()),
+            "tags" => self.tags.push(text.to_owned()),
             "sequence" => self.sequence = Some(text.to_owned()),
             "position" => self.position = Some(whole(text, 1, i64::MAX as u64 - 1)?),
             _ => return Err(unknown_field()),

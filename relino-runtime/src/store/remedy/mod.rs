@@ -4,7 +4,7 @@ mod past;
 mod restart;
 mod retry;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::time::Duration;
 
 use relino_core::id::JobId;
@@ -75,10 +75,9 @@ pub async fn delete(session: &mut Session<'_>, targets: &[Target]) -> Result<Ver
     let mut jobs = lock_ended(session, ids).await?;
     let results = jobs.iter().filter(|job| job.status == Status::Succeeded);
     let results: Vec<_> = results.map(|job| (job.id, &job.options)).collect();
-    let mut reads = reader::open(session, &results).await?;
-    let doomed: HashSet<_> = jobs.iter().map(|job| job.id).collect();
-    reads.retain(|(_, reader)| !doomed.contains(reader));
-    let (needed, mut verdicts) = (reads.into_iter().map(|(job, _)| job).collect(), Verdicts::new());
+    let doomed = jobs.iter().map(|job| job.id).collect();
+    let needed = reader::needed(session, &results, &doomed).await?;
+    let mut verdicts = Verdicts::new();
     past::refuse(&mut jobs, &needed, "its parent may still need its result", &mut verdicts);
 
     let doom =

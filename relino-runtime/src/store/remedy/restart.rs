@@ -1,6 +1,6 @@
 //! Puts a new job in the place of one that has ended.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use relino_core::commit::End;
 use relino_core::id::JobId;
@@ -33,7 +33,7 @@ pub async fn restart(
     let keyless =
         jobs.iter().filter(|job| job.options.key.is_none() && job.options.parent.is_some());
     let keyless: Vec<_> = keyless.map(|job| (job.id, &job.options)).collect();
-    let children = reader::open(session, &keyless).await?.into_iter().map(|(id, _)| id).collect();
+    let children = reader::needed(session, &keyless, &HashSet::new()).await?;
     let reason = "it is part of an unfinished job; retry it, or restart its parent";
     past::refuse(&mut jobs, &children, reason, &mut verdicts);
     let successor = |id| targets[&id].successor;
@@ -59,9 +59,18 @@ pub async fn restart(
 
     verdicts.extend(jobs.iter().map(|job| (job.id, Ok(()))));
 
-    // What failed in the old job is done by the new one, and must not be retried beside it.
-    let mut successors: HashMap<_, _> =
-        jobs.iter().map(|job| (job.id, targets[&job.id].successor)).collect();
+    let successors = jobs.iter().map(|job| (job.id, targets[&job.id].successor)).collect();
+    supersede(session, jobs, successors).await.map(|()| verdicts)
+}
+
+/// Replaces `jobs`, and their keyless descendants that did not succeed: the new job does their work,
+/// so they must not be retried beside it.
+async fn supersede(
+    session: &mut Session<'_>,
+    mut jobs: Vec<Past>,
+    mut successors: HashMap<JobId, JobId>,
+) -> Result<()> {
+    let restarted: HashSet<_> = successors.keys().copied().collect();
     while !jobs.is_empty() {
         replace(session, &jobs, &successors).await?;
         let ids: Vec<_> = jobs.iter().map(|job| job.id).collect();
@@ -72,10 +81,10 @@ pub async fn restart(
         }
         jobs = lock_ended(session, children.keys().copied().collect()).await?;
         jobs.retain(|job| job.status != Status::Succeeded && job.options.key.is_none());
-        jobs.retain(|job| !verdicts.get(&job.id).is_some_and(Result::is_ok));
+        jobs.retain(|job| !restarted.contains(&job.id));
         successors = children;
     }
-    Ok(verdicts)
+    Ok(())
 }
 
 /// Notes in each of `jobs` that has not succeeded which job takes its place.
