@@ -18,7 +18,7 @@ use crate::status::Status;
 use crate::time::{self, Millis, NEVER};
 
 /// Everything that one write of a job's owner changes. It lands whole, or not at all if the job's
-/// `pass` has moved on. Applying it twice does no harm.
+/// `pass` has moved on.
 #[derive(Debug)]
 pub struct Commit {
     /// The job.
@@ -29,6 +29,8 @@ pub struct Commit {
     pub fate: Fate,
     /// The job's new state, if it has changed.
     pub state: Option<String>,
+    /// The place of that state among those of its pass. Checkpoints may overtake each other.
+    pub state_order: i64,
     /// What is written beside the row. A plain completion has none.
     pub effects: Option<Box<Effects>>,
 }
@@ -144,7 +146,7 @@ pub struct Event {
 impl Commit {
     /// A commit that changes only the row.
     pub fn new(id: JobId, pass: i64, fate: Fate) -> Self {
-        Self { id, pass, fate, state: None, effects: None }
+        Self { id, pass, fate, state: None, state_order: i64::MAX, effects: None }
     }
 
     /// The effects, for adding to them.
@@ -155,6 +157,11 @@ impl Commit {
     /// Whether it only moves the job to history. Such a commit locks no row but the job's own.
     pub fn is_plain(&self) -> bool {
         self.effects.is_none() && matches!(self.fate, Fate::End(_))
+    }
+
+    /// Whether applying it twice does no harm.
+    pub fn is_repeatable(&self) -> bool {
+        self.effects.as_ref().is_none_or(|effects| effects.spawns.is_empty())
     }
 
     /// Adds `failure` to the job's account.
@@ -191,6 +198,8 @@ pub struct Row {
     pub wakes: i64,
     /// The count of wakes that makes it due at once.
     pub wake_on: Option<i64>,
+    /// The [`Commit::state_order`] of the state that its owner has stored.
+    pub saved: Option<i64>,
     /// Whether someone has asked to cancel it.
     pub cancelled: bool,
     /// Whether it has children or steps to undo, so that only a node with its code can cancel it.
@@ -204,7 +213,7 @@ pub struct Row {
 impl Row {
     /// Takes the job from its owner, whose writes are refused from now on.
     pub fn release(&mut self) {
-        self.owner = None;
+        (self.owner, self.saved) = (None, None);
         self.pass += 1;
     }
 
@@ -254,6 +263,7 @@ mod tests {
             run_at: 0,
             wakes: 0,
             wake_on: None,
+            saved: None,
             cancelled: false,
             cleanup: false,
             permit: None,

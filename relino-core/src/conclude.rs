@@ -14,6 +14,9 @@ use crate::status::Status;
 use crate::time::{self, Millis};
 use crate::{json, replay};
 
+/// The pause of an endless job where any other would fail for good.
+const ENDLESS_DELAY: Duration = Duration::from_secs(60);
+
 /// How a pass came to its end.
 #[derive(Debug)]
 pub enum Outcome {
@@ -192,6 +195,10 @@ impl Facts<'_> {
     }
 
     fn give_up(&self, state: &mut State, failure: &Failure) -> Commit {
+        if self.spec.is_endless() {
+            state.losses = Losses::default();
+            return self.retry(state, ENDLESS_DELAY);
+        }
         // No later pass will come upon the step, and find that it is in doubt.
         if let Some(path) = self.doubt.filter(|_| failure.cause() != Cause::InDoubt) {
             let doubt = Failure { fault: replay::doubt(path), ..failure.clone() };

@@ -46,15 +46,19 @@ fn term(number: &str, unit: &str) -> Result<Duration, String> {
         (_, "M") => {
             Err(format!(r#"`M` could be minutes or months; write "{number}m" or "{number}months""#))
         }
-        _ => humantime::parse_duration(&format!("{number}{unit}")).map_err(|error| match error {
-            humantime::DurationError::UnknownUnit { .. } => {
-                format!("`{unit}` is not a unit; use {UNITS}")
-            }
-            humantime::DurationError::NumberOverflow => {
-                format!("{number}{unit} is too long or too fine; round it, or use a smaller unit")
-            }
-            _ => format!("{number} is not a number; write one such as 2 or 1.5"),
-        }),
+        _ => humantime::parse_duration(&format!("{number}{}", unit.to_lowercase())).map_err(
+            |error| match error {
+                humantime::DurationError::UnknownUnit { .. } => {
+                    format!("`{unit}` is not a unit; use {UNITS}")
+                }
+                humantime::DurationError::NumberOverflow => {
+                    format!(
+                        "{number}{unit} is too long or too fine; round it, or use a smaller unit"
+                    )
+                }
+                _ => format!("{number} is not a number; write one such as 2 or 1.5"),
+            },
+        ),
     }
 }
 
@@ -73,6 +77,7 @@ mod tests {
             ("250ms", 250),
             (" 2 s ", 2_000),
             ("5m", 300_000),
+            ("1H 10Min", 4_200_000),
             ("1.5h", 5_400_000),
             ("1h30m", 5_400_000),
             ("1 hour  30 minutes", 5_400_000),

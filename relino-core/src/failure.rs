@@ -85,9 +85,17 @@ impl Failure {
     }
 
     /// The message with each word that holds a digit replaced by `#`, cut to 200 bytes. Failures that
-    /// differ only in ids and amounts have the same pattern.
+    /// differ only in ids, amounts and the keys of steps have the same pattern.
     pub fn pattern(&self) -> String {
-        let (message, mut pattern) = (self.to_string(), String::new());
+        let mut keyless = self.clone();
+        for message in &mut keyless.fault.messages {
+            if let Some(path) =
+                message.strip_prefix("step `").and_then(|m| m.strip_suffix("` failed"))
+            {
+                *message = format!("step `{}` failed", record::without_keys(path));
+            }
+        }
+        let (message, mut pattern) = (keyless.to_string(), String::new());
         // Short numbers after these words tell failures apart.
         let mut is_code = false;
         for piece in message.split_inclusive(|c: char| !c.is_alphanumeric() && c != '-') {

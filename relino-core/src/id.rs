@@ -58,3 +58,9 @@ impl fmt::Debug for JobId {
         fmt::Display::fmt(&self.0, f)
     }
 }
+
+/// A positive number that no other process will draw.
+pub fn random() -> i64 {
+    // The second half of a UUIDv7 comes from a generator that the operating system seeds.
+    (Uuid::now_v7().as_u64_pair().1 & i64::MAX as u64) as i64
+}

@@ -13,9 +13,13 @@ pub const SCHEDULE: &str = "relino:schedule";
 
 /// Checks a key, which may hold any text. `what` is the word for it in the message.
 pub fn check_key(what: &str, key: &str) -> Result<(), String> {
-    match key.len() {
-        0 => Err(format!("the {what} is empty")),
-        1..=MAX_BYTES => Ok(()),
+    if key.is_empty() { Err(format!("the {what} is empty")) } else { check_length(what, key) }
+}
+
+/// Checks a name or a key that is only looked for.
+pub fn check_length(what: &str, text: &str) -> Result<(), String> {
+    match text.len() {
+        0..=MAX_BYTES => Ok(()),
         len => Err(format!("the {what} has {len} bytes, over the limit of {MAX_BYTES}")),
     }
 }

@@ -105,6 +105,11 @@ pub struct Detail {
 }
 
 impl Record {
+    /// Whether it is of an `at_most_once` step that has started, and has no recorded end.
+    pub fn is_unaccounted_for(&self) -> bool {
+        self.detail.at_most_once && self.detail.status == StepStatus::Running
+    }
+
     /// Whether the job must do something about this record if it fails or is cancelled.
     pub fn needs_cleanup(&self) -> bool {
         self.detail.undo.is_some() || self.detail.kind == StepKind::Spawn

@@ -58,7 +58,7 @@ impl Request<serde_json::Value> {
     pub fn named(name: impl Into<String>, args: &str) -> Self {
         static UNKNOWN: JobSpec = JobSpec::DEFAULT;
         let name = name.into().trim().to_owned();
-        let args = name::check("job name", &name).and_then(|()| json::object(args));
+        let args = name::check("job name", &name).map(|()| args.to_owned());
         Self { name: Some(name), ..Self::new(&UNKNOWN, args) }
     }
 }
@@ -181,7 +181,11 @@ impl<T> Request<T> {
 
     /// Checks the request against every limit, and gives it an id.
     #[doc(hidden)]
-    pub fn prepare(self, payload_limit: usize) -> Result<NewJob, String> {
+    pub fn prepare(mut self, payload_limit: usize) -> Result<NewJob, String> {
+        // Text that is over the limit is refused unread.
+        if self.name.is_some() && self.args.as_ref().is_ok_and(|args| args.len() <= payload_limit) {
+            self.args = self.args.and_then(|args| json::object(&args));
+        }
         if let Err(reason) = self.check(payload_limit) {
             let name = &self.name()[..self.name().floor_char_boundary(name::MAX_BYTES)];
             return Err(format!("job `{}`: {reason}", name.escape_debug()));

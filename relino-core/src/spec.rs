@@ -88,6 +88,11 @@ impl JobSpec {
         self.shards > 1 || self.route == Route::Broadcast
     }
 
+    /// Whether it is a built-in job that must go on, whatever befalls it.
+    pub fn is_endless(&self) -> bool {
+        self.name.starts_with(crate::name::RESERVED) && self.retries == u32::MAX
+    }
+
     /// How long history must hold a job that ended well: a key needs its job for `key_ttl`.
     pub fn retention(&self, key: Option<&str>) -> Duration {
         match key {

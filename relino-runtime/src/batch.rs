@@ -13,8 +13,13 @@ use crate::error::{Error, Result};
 
 const MAX_ITEMS: usize = 2000;
 
-/// How many connections may be spent on items that are known to be blocked.
+/// How many connections may be spent on the items of a batch that failed, and how many on those that
+/// have failed alone too. That leaves some for all other work.
+const SUSPECTS: usize = 4;
 const STRAGGLERS: usize = 2;
+
+/// After this many tries that look like an outage, the batch itself may be what breaks connections.
+const OUTAGE_TRIES: u32 = 3;
 
 /// An operation that can serve many items at once.
 pub trait Work: Send + Sync + 'static {
@@ -24,13 +29,13 @@ pub trait Work: Send + Sync + 'static {
     /// About how many bytes `item` adds to a statement.
     fn weight(item: &Self::Item) -> usize;
 
-    /// Serves all `items` or none, and gives one output for each. If `is_repeat`, an earlier try
-    /// may have committed.
+    /// Serves all `items` or none, and gives one output for each. `deadline` is the latest of their
+    /// callers'.
     fn run(
         &self,
         db: &Db,
         items: &[Self::Item],
-        is_repeat: bool,
+        deadline: Option<Instant>,
     ) -> impl Future<Output = Result<Vec<Self::Output>>> + Send;
 }
 
@@ -53,13 +58,15 @@ impl<W: Work> Caller<W> {
 struct Server<W> {
     db: Arc<Db>,
     work: W,
+    suspects: Semaphore,
     stragglers: Semaphore,
 }
 
 impl<W: Work> Batch<W> {
     pub fn new(db: &Arc<Db>, work: W) -> Self {
         let (sender, receiver) = mpsc::unbounded_channel();
-        let server = Server { db: db.clone(), work, stragglers: Semaphore::new(STRAGGLERS) };
+        let (suspects, stragglers) = (Semaphore::new(SUSPECTS), Semaphore::new(STRAGGLERS));
+        let server = Server { db: db.clone(), work, suspects, stragglers };
         db.spawn(Arc::new(server).serve(receiver));
         Self(sender)
     }
@@ -102,51 +109,51 @@ impl<W: Work> Server<W> {
     }
 
     async fn together(self: &Arc<Self>, mut items: Vec<W::Item>, mut callers: Vec<Caller<W>>) {
-        let (mut pause, mut is_repeat) = (Pause::new(), false);
-        while !items.is_empty() {
-            let error = match self.work.run(&self.db, &items, is_repeat).await {
+        let mut pause = Pause::new();
+        for tries in 1_u32.. {
+            let mut deadlines = callers.iter().map(|caller| caller.deadline);
+            let latest = deadlines.try_fold(Instant::now(), |latest, end| Some(latest.max(end?)));
+            let error = match self.work.run(&self.db, &items, latest).await {
                 Ok(outputs) => {
                     drop(items);
-                    return callers
-                        .into_iter()
-                        .zip(outputs)
-                        .for_each(|(caller, output)| caller.answer(Ok(output)));
+                    let answers = callers.into_iter().zip(outputs);
+                    return answers.for_each(|(caller, output)| caller.answer(Ok(output)));
                 }
                 Err(error) => error,
             };
-            is_repeat = true;
             let is_outage = self.db.classify(&error) == Class::Unavailable;
-            let is_alone = items.len() == 1;
-            for (item, caller) in
-                std::mem::take(&mut items).into_iter().zip(std::mem::take(&mut callers))
+            let is_shared = is_outage || items.len() == 1 || matches!(error, Error::Unconfirmed(_));
+            let (expired, left): (Vec<_>, Vec<_>) =
+                (items.into_iter().zip(callers)).partition(|(_, caller)| {
+                    is_shared && !self.db.should_retry(&error, caller.deadline)
+                });
+            expired.into_iter().for_each(|(_, caller)| caller.answer(Err(error.clone())));
+            if left.is_empty()
+                || !is_outage
+                || (tries.is_multiple_of(OUTAGE_TRIES) && self.db.is_up().await)
             {
-                if (is_outage || is_alone) && !self.db.should_retry(&error, caller.deadline) {
-                    caller.answer(Err(error.clone()));
-                } else if is_outage {
-                    items.push(item);
-                    callers.push(caller);
-                } else {
-                    // One bad or blocked item must hold up neither its batch nor the queue.
+                // One bad or blocked item must hold up neither its batch nor the queue.
+                for (item, caller) in left {
                     tokio::spawn(self.clone().alone(item, caller));
                 }
+                return;
             }
-            if is_outage {
-                pause.after(&error).await;
-            }
+            (items, callers) = left.into_iter().unzip();
+            pause.after(&error).await;
         }
     }
 
     async fn alone(self: Arc<Self>, item: W::Item, caller: Caller<W>) {
-        let (server, items) = (&*self, [item]);
-        let work = |has_failed_alone| {
-            let items = &items;
+        let (server, items, deadline) = (&*self, [item], caller.deadline);
+        let mut turns = &server.suspects;
+        let work = || {
+            let (items, turns) = (&items, std::mem::replace(&mut turns, &server.stragglers));
             async move {
-                let _turn =
-                    if has_failed_alone { server.stragglers.acquire().await.ok() } else { None };
-                server.work.run(&server.db, items, true).await
+                let _turn = turns.acquire().await;
+                server.work.run(&server.db, items, deadline).await
             }
         };
-        let result = self.db.retry(caller.deadline, work).await;
+        let result = self.db.retry(deadline, work).await;
         drop(items);
         caller.answer(result.map(|mut outputs| outputs.swap_remove(0)));
     }

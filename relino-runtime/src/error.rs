@@ -19,13 +19,16 @@ pub enum Error {
     /// The database does not hold what this program expects.
     #[error("{0}")]
     Schema(String),
-    /// The database refused, or could not be reached. After a broken connection, a write may have
-    /// landed all the same: give a job a key to make enqueueing it again safe.
+    /// The database refused, or could not be reached.
     #[error("the database failed: {0}")]
     Database(Arc<sqlx::Error>),
-    /// The database did not answer in time. A write may have landed all the same.
+    /// The database did not answer in time.
     #[error("the database did not answer within {} s", .0.as_secs_f32())]
     Timeout(Duration),
+    /// The database went away during a commit, and did not come back in time to tell whether that
+    /// landed. Give a job a key to make enqueueing it again safe.
+    #[error("the change may or may not have been stored: {0}")]
+    Unconfirmed(Box<Error>),
     /// There is no such job: it was never stored, or it ended and was not kept.
     #[error("there is no job {0}; it was never committed, or it ended and was not kept")]
     NotFound(JobId),

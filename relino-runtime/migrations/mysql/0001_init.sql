@@ -13,6 +13,7 @@ CREATE TABLE IF NOT EXISTS relino_job (
     owner       BIGINT,
     pass        BIGINT NOT NULL DEFAULT 0,
     wake_on     BIGINT,
+    saved       BIGINT,
     wakes       INT NOT NULL DEFAULT 0,
     status      SMALLINT NOT NULL DEFAULT 0,
     cancelled   SMALLINT NOT NULL DEFAULT 0,
@@ -69,17 +70,17 @@ CREATE TABLE IF NOT EXISTS relino_signal (
     job     BINARY(16) NOT NULL,
     number  BIGINT NOT NULL,
     sent_at BIGINT NOT NULL,
-    id      BINARY(16) NOT NULL,
     name    VARBINARY(255) NOT NULL,
     payload LONGBLOB NOT NULL,
     PRIMARY KEY (job, name, number)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
 
--- The job that last took each idempotency key.
+-- The job that last took each idempotency key, and how often a retry has renewed the hold on it.
 CREATE TABLE IF NOT EXISTS relino_key (
     name    VARBINARY(512) NOT NULL,
     job_key VARBINARY(768) NOT NULL,
     job     BINARY(16) NOT NULL,
+    renewed INT NOT NULL DEFAULT 0,
     PRIMARY KEY (name, job_key)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
 
@@ -109,6 +110,20 @@ CREATE TABLE IF NOT EXISTS relino_waiter (
     place BIGINT NOT NULL,
     gate  VARBINARY(1024) NOT NULL,
     PRIMARY KEY (gate, place, job)
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
+
+-- Wakes that are owed to jobs whose rows another transaction had locked.
+CREATE TABLE IF NOT EXISTS relino_wake (
+    id    BIGINT PRIMARY KEY,
+    job   BINARY(16) NOT NULL,
+    wakes BIGINT NOT NULL
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
+
+-- Whether each recent commit landed, for its sender to ask if the answer is lost.
+CREATE TABLE IF NOT EXISTS relino_witness (
+    id         BIGINT PRIMARY KEY,
+    written_at BIGINT NOT NULL,
+    landed     SMALLINT NOT NULL
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
 
 -- What no node may claim, as `job:NAME` or `queue:NAME`.

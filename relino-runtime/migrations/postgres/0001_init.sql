@@ -9,6 +9,7 @@ CREATE TABLE relino_job (
     owner       bigint,
     pass        bigint NOT NULL DEFAULT 0,
     wake_on     bigint,
+    saved       bigint,
     wakes       integer NOT NULL DEFAULT 0,
     status      smallint NOT NULL DEFAULT 0,
     cancelled   smallint NOT NULL DEFAULT 0,
@@ -69,17 +70,17 @@ CREATE TABLE relino_signal (
     job     uuid NOT NULL,
     number  bigint NOT NULL,
     sent_at bigint NOT NULL,
-    id      uuid NOT NULL,
     name    text COLLATE "C" NOT NULL,
     payload text NOT NULL,
     PRIMARY KEY (job, name, number)
 );
 
--- The job that last took each idempotency key.
+-- The job that last took each idempotency key, and how often a retry has renewed the hold on it.
 CREATE TABLE relino_key (
     job     uuid NOT NULL,
     name    text COLLATE "C" NOT NULL,
     job_key text COLLATE "C" NOT NULL,
+    renewed integer NOT NULL DEFAULT 0,
     PRIMARY KEY (name, job_key)
 );
 
@@ -109,6 +110,20 @@ CREATE TABLE relino_waiter (
     place bigint NOT NULL,
     gate  text COLLATE "C" NOT NULL,
     PRIMARY KEY (gate, place, job)
+);
+
+-- Wakes that are owed to jobs whose rows another transaction had locked.
+CREATE TABLE relino_wake (
+    id    bigint PRIMARY KEY,
+    job   uuid NOT NULL,
+    wakes bigint NOT NULL
+);
+
+-- Whether each recent commit landed, for its sender to ask if the answer is lost.
+CREATE TABLE relino_witness (
+    id         bigint PRIMARY KEY,
+    written_at bigint NOT NULL,
+    landed     smallint NOT NULL
 );
 
 -- What no node may claim, as `job:NAME` or `queue:NAME`.

@@ -9,6 +9,7 @@ CREATE TABLE relino_job (
     owner       INTEGER,
     pass        INTEGER NOT NULL DEFAULT 0,
     wake_on     INTEGER,
+    saved       INTEGER,
     wakes       INTEGER NOT NULL DEFAULT 0,
     status      INTEGER NOT NULL DEFAULT 0,
     cancelled   INTEGER NOT NULL DEFAULT 0,
@@ -69,17 +70,17 @@ CREATE TABLE relino_signal (
     job     BLOB NOT NULL,
     number  INTEGER NOT NULL,
     sent_at INTEGER NOT NULL,
-    id      BLOB NOT NULL,
     name    TEXT NOT NULL,
     payload TEXT NOT NULL,
     PRIMARY KEY (job, name, number)
 ) STRICT;
 
--- The job that last took each idempotency key.
+-- The job that last took each idempotency key, and how often a retry has renewed the hold on it.
 CREATE TABLE relino_key (
     name    TEXT NOT NULL,
     job_key TEXT NOT NULL,
     job     BLOB NOT NULL,
+    renewed INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (name, job_key)
 ) STRICT, WITHOUT ROWID;
 
@@ -110,6 +111,20 @@ CREATE TABLE relino_waiter (
     gate  TEXT NOT NULL,
     PRIMARY KEY (gate, place, job)
 ) STRICT, WITHOUT ROWID;
+
+-- Wakes that are owed to jobs whose rows another transaction had locked.
+CREATE TABLE relino_wake (
+    id    INTEGER PRIMARY KEY,
+    job   BLOB NOT NULL,
+    wakes INTEGER NOT NULL
+) STRICT;
+
+-- Whether each recent commit landed, for its sender to ask if the answer is lost.
+CREATE TABLE relino_witness (
+    id         INTEGER PRIMARY KEY,
+    written_at INTEGER NOT NULL,
+    landed     INTEGER NOT NULL
+) STRICT;
 
 -- What no node may claim, as `job:NAME` or `queue:NAME`.
 CREATE TABLE relino_pause (

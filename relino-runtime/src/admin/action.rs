@@ -82,15 +82,15 @@ impl Admin {
 
     /// A dry run does the same, and rolls back.
     async fn apply(&self, action: Action, targets: &[Target], is_dry: bool) -> Result<Verdicts> {
-        let store = self.0.store();
-        let apply = |is_repeat| async move {
-            let mut link = store.db.write().await?;
+        let (store, deadline) = (self.0.store(), self.0.write_deadline()?);
+        let apply = || async move {
+            let mut link = store.db.write_once(deadline).await?;
             let session = &mut link.session();
             let mut targets = targets.to_vec();
             let mut verdicts = remedy::drop_changed(session, &mut targets).await?;
             verdicts.extend(match action {
                 Action::Retry => remedy::retry(session, &targets).await?,
-                Action::Restart => remedy::restart(session, &targets, is_repeat).await?,
+                Action::Restart => remedy::restart(session, &targets).await?,
                 Action::Cancel => remedy::cancel(session, &targets).await?,
                 Action::Delete => remedy::delete(session, &targets).await?,
             });
@@ -101,7 +101,7 @@ impl Admin {
             };
             Ok(verdicts)
         };
-        let verdicts = store.db.retry(self.0.write_deadline()?, apply).await?;
+        let verdicts = store.db.retry(deadline, apply).await?;
         store.shared.wakeup.hint();
         store.shared.ends.tell(targets.iter().map(|target| target.id));
         Ok(verdicts)

@@ -71,6 +71,11 @@ impl Filter {
                 )));
             }
         }
+        for (what, name) in [("job name", &self.name), ("queue", &self.queue), ("tag", &self.tag)] {
+            name.iter()
+                .try_for_each(|text| name::check_length(what, text))
+                .map_err(Error::Invalid)?;
+        }
         self.key.iter().try_for_each(|key| name::check_key("key", key)).map_err(Error::Invalid)
     }
 

@@ -176,8 +176,7 @@ impl Admin {
     /// Starts a run of a schedule now, paused or not. If its runs may not overlap and one is
     /// unfinished, this gives that one's handle, as a duplicate.
     pub async fn trigger(&self, name: &str) -> Result<Handle> {
-        let id = JobId::generate();
-        let run = with!(self.0, write, |session| schedule::trigger(session, name, id).await?)?;
+        let run = with!(self.0, write, |session| schedule::trigger(session, name).await?)?;
         Ok(Handle::new(&self.0, run))
     }
 

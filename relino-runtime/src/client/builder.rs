@@ -19,6 +19,7 @@ pub struct Builder {
     payload_limit: usize,
     timeout: Duration,
     tx_connections: usize,
+    notify: bool,
 }
 
 impl Default for Builder {
@@ -29,6 +30,7 @@ impl Default for Builder {
             payload_limit: DEFAULT_PAYLOAD_LIMIT,
             timeout: Duration::from_secs(30),
             tx_connections: 10,
+            notify: true,
         }
     }
 }
@@ -67,6 +69,13 @@ impl Builder {
         self
     }
 
+    /// With `false`, PostgreSQL's `LISTEN` and `NOTIFY` are not used, and workers find the jobs of
+    /// other processes by polling. A pooler in transaction mode needs this.
+    pub fn notify(mut self, notify: bool) -> Self {
+        self.notify = notify;
+        self
+    }
+
     /// Connects to a URL, or with the options of an sqlx pool, and creates or migrates the tables.
     /// relino opens connections of its own: it never borrows the pool's.
     pub async fn connect(self, database: impl Into<Database>) -> Result<Relino> {
@@ -97,7 +106,7 @@ impl Builder {
         let schema = Schema { dialect, namespace: self.namespace, clock };
         let db = Db::new(target, schema, self.tx_connections).await?;
         migrate::prepare(&db, self.migrate, self.payload_limit, self.timeout).await?;
-        let store = Store::new(db, self.payload_limit);
+        let store = Store::new(db, self.payload_limit, self.notify);
         Ok(Relino(Arc::new(Client { store, timeout: self.timeout })))
     }
 

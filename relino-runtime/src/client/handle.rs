@@ -13,7 +13,6 @@ use relino_core::status::Status;
 use relino_core::{json, name};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use uuid::Uuid;
 
 use super::{Relino, Transaction, with};
 use crate::error::{Error, Result};
@@ -163,7 +162,7 @@ impl<T> Handle<T> {
     fn prepare_signal(&self, name: &str, value: impl Serialize) -> Result<Kind> {
         name::check("signal name", name).map_err(Error::Invalid)?;
         let payload = self.encode("signal", value)?;
-        Ok(Kind::Signal(Signal { id: Uuid::now_v7(), name: name.to_owned(), payload }))
+        Ok(Kind::Signal(Signal { name: name.to_owned(), payload }))
     }
 
     async fn send(&self, kind: Kind) -> Result<()> {
@@ -173,7 +172,7 @@ impl<T> Handle<T> {
 
     async fn send_in(&self, tx: &mut impl Transaction, kind: Kind) -> Result<()> {
         let messages = [Message { job: self.id(), kind }];
-        let results = wake::deliver(&mut self.relino.inside(tx).await?, &messages, false).await?;
+        let results = wake::deliver(&mut self.relino.inside(tx).await?, &messages).await?;
         self.relino.store().shared.wakeup.hint_soon();
         results.into_iter().collect()
     }

@@ -64,7 +64,8 @@ impl Relino {
 
     /// Stores a job in the caller's transaction: it exists exactly when that commits.
     ///
-    /// After an error, roll the transaction back. relino never retries a statement in it.
+    /// After an error, or if the call is dropped halfway, roll the transaction back. relino never
+    /// retries a statement in it.
     pub async fn enqueue_in<T>(
         &self,
         tx: &mut impl Transaction,
@@ -84,7 +85,7 @@ impl Relino {
             let mut jobs = jobs?;
             self.store().stamp(&mut jobs, self.deadline()).await?;
             let jobs: Vec<_> = jobs.iter().collect();
-            let enqueued = enqueue::enqueue(&mut self.inside(tx).await?, &jobs, false).await?;
+            let enqueued = enqueue::enqueue(&mut self.inside(tx).await?, &jobs).await?;
             self.store().shared.wakeup.hint_soon();
             Ok(self.handles(enqueued))
         }
@@ -170,7 +171,8 @@ macro_rules! with {
     }};
     ($relino:expr, write, |$session:ident| $body:expr) => {{
         let (db, deadline) = (&$relino.store().db, $relino.write_deadline()?);
-        let result = $crate::db::session!(db.write(), deadline, |$session| $body).await;
+        let result =
+            $crate::db::session!(db.write_once(deadline), deadline, |$session| $body).await;
         $relino.store().shared.wakeup.hint();
         result
     }};

@@ -29,6 +29,9 @@ use crate::store::query::{self, Ended};
 /// A job that already existed under a child's key wakes its own parent, if any, and so is polled.
 const POLL_DUPLICATES: Duration = Duration::from_secs(1);
 
+/// The most bytes of children's errors that one join records in full.
+const MAX_JOIN_ERRORS: usize = 1 << 19;
+
 /// A job that [`Context::spawn`] started. `T` is its output.
 pub struct Child<T> {
     id: JobId,
@@ -246,7 +249,7 @@ pub async fn join(
     let db = &ctx.pass.store().db;
     let outcomes = session!(db.read(), None, |session| query::outcomes(session, &ids).await?);
     let outcomes = outcomes.await.map_err(|_| Interrupt::Stop(Stop::Abandoned))?;
-    let mut faults = recorded.unwrap_or_default();
+    let (mut faults, mut error_bytes) = (recorded.unwrap_or_default(), 0);
     let mut result = |id: &JobId| {
         let path = format!("child {id}");
         let fault = match (faults.get(id), outcomes.get(id)) {
@@ -254,7 +257,14 @@ pub async fn join(
             (None, Some(Ended::Succeeded(json))) => {
                 return Ok(Record { path, output: Some(json.clone()), ..Record::default() });
             }
-            (None, Some(Ended::Failed(failure))) => failure.for_parent(),
+            (None, Some(Ended::Failed(failure))) => {
+                let mut fault = failure.for_parent();
+                error_bytes += fault.messages.iter().map(String::len).sum::<usize>();
+                if error_bytes > MAX_JOIN_ERRORS {
+                    fault.messages = vec!["the child failed".to_owned()];
+                }
+                fault
+            }
             (None, Some(Ended::Cancelled)) => {
                 Fault::new(Cause::Cancelled, "the child was cancelled")
             }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use relino_core::fault::Fault;
 use relino_core::name;
 use relino_core::record::{self, MAX_PATH_BYTES, MAX_RECORDS, Record};
-use relino_core::status::{StepKind, StepStatus};
+use relino_core::status::StepKind;
 use relino_core::time::Millis;
 
 /// What a call is known by.
@@ -105,7 +105,7 @@ impl Journal {
 
     /// An `at_most_once` step that has started, and has no recorded end.
     pub fn doubt(&self) -> Option<&Record> {
-        self.records().find(|r| r.detail.at_most_once && r.detail.status == StepStatus::Running)
+        self.records().find(|record| record.is_unaccounted_for())
     }
 
     pub fn last_taken(&self, signal: &str) -> i64 {

@@ -58,6 +58,8 @@ pub struct Pass {
 struct Memory {
     state: State,
     is_dirty: bool,
+    /// How many checkpoints have been made.
+    saves: i64,
     /// The node's one place for a suspect, if this job has it.
     trial: Option<OwnedSemaphorePermit>,
 }
@@ -67,6 +69,8 @@ impl Memory {
         if progress(commit).is_some() && self.state.losses != Losses::default() {
             (self.state.losses, self.is_dirty) = (Losses::default(), true);
         }
+        self.saves += 1;
+        commit.state_order = self.saves;
         if self.is_dirty {
             commit.state = Some(json::own(&self.state));
         }
@@ -98,7 +102,7 @@ impl Pass {
             attempt: state.attempt(),
             is_undoing: state.ending.is_some(),
             started_at: host.relino.store().db.clock().now().max(job.run_at),
-            memory: Mutex::new(Memory { state, is_dirty: false, trial: None }),
+            memory: Mutex::new(Memory { state, is_dirty: false, saves: 0, trial: None }),
             flow: Mutex::new(flow),
             flow_changed: Notify::new(),
             steps: OnceCell::new(),
@@ -314,19 +318,24 @@ impl Pass {
 
     /// The commit that ends the pass. The state in memory is left as it is.
     pub fn conclude(&self, outcome: Outcome) -> Commit {
-        self.decide_fate(|facts, state| facts.conclude(state, outcome)).0
+        let doubt = self.steps.get().and_then(|steps| steps.journal.lock().doubt().cloned());
+        self.decide_fate(doubt, |facts, state| facts.conclude(state, outcome)).0
     }
 
-    /// The commit that takes note of a lost owner.
-    pub fn recover(&self, lost_node: &str) -> Commit {
-        let (commit, state) = self.decide_fate(|facts, state| facts.recover(state, lost_node));
+    /// The commit that takes note of a lost owner, who may have left a step in `doubt`.
+    pub fn recover(&self, lost_node: &str, doubt: Option<Record>) -> Commit {
+        let (commit, state) =
+            self.decide_fate(doubt, |facts, state| facts.recover(state, lost_node));
         self.memory.lock().state = state;
         commit
     }
 
-    fn decide_fate(&self, rule: impl FnOnce(&Facts<'_>, &mut State) -> Commit) -> (Commit, State) {
-        let journal = self.steps.get().filter(|_| !self.is_undoing).map(|steps| &steps.journal);
-        let doubt = journal.and_then(|journal| journal.lock().doubt().cloned());
+    fn decide_fate(
+        &self,
+        doubt: Option<Record>,
+        rule: impl FnOnce(&Facts<'_>, &mut State) -> Commit,
+    ) -> (Commit, State) {
+        let doubt = doubt.filter(|_| !self.is_undoing);
         let (mut commit, state) =
             self.with_facts_and(doubt.as_ref().map(|r| &*r.path), |facts, state| {
                 let mut state = state.clone();

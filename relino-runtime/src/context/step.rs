@@ -147,7 +147,8 @@ async fn run(
     let scope = Scope::new(spec, record.clone(), record.detail.tries.saturating_add(1));
     let result = run_body(ctx, call, &scope, body).await;
     // A `#[tx]` that was cut off in its commit has abandoned the pass: only the database knows more.
-    if spec.transactional {
+    // And an error may only be the step's answer to a lease that has lapsed.
+    if spec.transactional || result.is_err() {
         call.open.check_is_owner()?;
     }
     match result {

@@ -17,7 +17,7 @@ use super::flow::Stop;
 use super::pass::{Pass, progress};
 use super::step::check_output;
 use crate::client::transaction::{HOLDS_THE_WRITER, Transaction, check_writer_is_free};
-use crate::db::{Class, DEADLINE, Session, within};
+use crate::db::{Class, DEADLINE, Role, Session, within};
 use crate::error::Error;
 use crate::store::commit;
 
@@ -46,7 +46,7 @@ pub async fn transact<'a, C: TxConnection>(
     let dialect = db.schema.dialect;
 
     // Being unable to begin is no fault of the job's, and uses none of its retries.
-    let mut link = or_abandon(pass, db.retry(None, |_| db.for_handler()).await).await;
+    let mut link = or_abandon(pass, db.retry(None, || db.for_handler()).await).await;
     let connection: &mut dyn Any = link.connection();
     let Some(connection) = connection.downcast_mut::<C>() else {
         let (theirs, ours) = (type_name::<C>(), dialect.name());
@@ -65,14 +65,21 @@ pub async fn transact<'a, C: TxConnection>(
     let began = Instant::now();
     // MySQL ends a transaction at a deadlock, and later statements begin another. If the handler
     // swallows that error, the savepoint is gone, and so nothing is committed.
-    or_abandon(pass, Session::own(tx.connection(), &db.schema).script("SAVEPOINT relino_tx").await)
-        .await;
+    or_abandon(
+        pass,
+        Session::own(tx.connection(), &db.schema, Role::Handler)
+            .script("SAVEPOINT relino_tx")
+            .await,
+    )
+    .await;
 
+    or_abandon(pass, within(Some(DEADLINE), tx.connection().allow_commits(false)).await).await;
     let work = handler(&mut tx, &&());
     let result = match dialect.has_one_writer() {
         true => holding_the_writer(pass, work).await,
         false => work.await,
     };
+    or_abandon(pass, within(Some(DEADLINE), tx.connection().allow_commits(true)).await).await;
     let output = match check_output(pass, result) {
         Ok(output) => output,
         Err(fault) => {
@@ -84,14 +91,14 @@ pub async fn transact<'a, C: TxConnection>(
     };
 
     let commit = success(ctx, &output).await?;
-    let mut session = Session::own(tx.connection(), &db.schema);
+    let mut session = Session::own(tx.connection(), &db.schema, Role::Handler);
     session.script("RELEASE SAVEPOINT relino_tx").await.map_err(|error| {
         let message =
             format!("the transaction had ended or failed when the handler returned `Ok`: {error}");
         Fault::new(Cause::Error, message)
     })?;
     let mut applied =
-        commit::apply(&mut session, &[&commit], false).await.map_err(|error| Fault::of(&error))?;
+        commit::apply(&mut session, &[&commit]).await.map_err(|error| Fault::of(&error))?;
     let receipt = applied.receipts.pop().flatten();
     if receipt.is_none() {
         or_abandon::<()>(pass, Err(Error::NotFound(pass.job.id))).await;

@@ -18,8 +18,22 @@ pub struct Statement<'a> {
 /// Takes the rows of a result, one at a time.
 pub type Sink<'a> = &'a mut (dyn FnMut(&mut Row<'_>) -> sqlx::Result<()> + Send);
 
+/// Guards against a database that ends a transaction at an error, and then commits each later
+/// statement by itself. sqlx notices neither.
+pub trait Guard {
+    /// Whether the database has ended the transaction that sqlx has open.
+    fn has_lost_transaction(&mut self) -> BoxFuture<'_, sqlx::Result<bool>> {
+        Box::pin(async { Ok(false) })
+    }
+
+    /// With `false`, makes every commit fail, where no setting of a handler's connection does.
+    fn allow_commits(&mut self, _allow: bool) -> BoxFuture<'_, sqlx::Result<()>> {
+        Box::pin(async { Ok(()) })
+    }
+}
+
 /// A connection to any of the databases.
-pub trait Connection: Any + Send {
+pub trait Connection: Guard + Any + Send {
     /// The name of the driver, which is also that of its dialect.
     fn driver(&self) -> &'static str;
 

@@ -11,6 +11,8 @@ pub enum Role {
     Engine,
     /// The transactions of `#[tx]`, which get the server's own settings.
     Handler,
+    /// A transaction of the application's, which may stay open for any length of time.
+    Caller,
 }
 
 /// What to do after an error.
@@ -80,6 +82,11 @@ pub trait Dialect: Send + Sync {
 
     /// Whether a statement that only reads needs what [`Dialect::begin`] sets up.
     fn reads_in_transaction(&self) -> bool {
+        false
+    }
+
+    /// Whether a pooler may mix up prepared statements, which only a second connection can find out.
+    fn may_share_statements(&self) -> bool {
         false
     }
 

@@ -19,7 +19,7 @@ pub async fn prepare(
     // A server that cannot be reached is reported at once. A busy file is waited for.
     let deadline =
         Instant::now() + if db.schema.dialect.has_one_writer() { PATIENCE } else { Duration::ZERO };
-    if db.retry(Some(deadline), |_| inspect(db, payload_limit)).await? {
+    if db.retry(Some(deadline), || inspect(db, payload_limit)).await? {
         return Ok(());
     }
     if !may_migrate {
@@ -30,7 +30,7 @@ pub async fn prepare(
         )));
     }
     let deadline = Instant::now() + PATIENCE;
-    while !db.retry(Some(Instant::now() + timeout), |_| migrate_unless_locked(db)).await? {
+    while !db.retry(Some(Instant::now() + timeout), || migrate_unless_locked(db)).await? {
         if Instant::now() >= deadline {
             return Err(Error::Timeout(PATIENCE));
         }
@@ -55,6 +55,11 @@ async fn inspect(db: &Db, payload_limit: usize) -> Result<bool> {
     }
     let is_current = pending(&mut session, &db.schema.namespace).await?.is_empty();
     link.finish().await?;
+    if db.schema.dialect.may_share_statements() {
+        let (first, second) = (db.readers.get().await?, db.readers.get().await);
+        first.release();
+        second?.release();
+    }
     Ok(is_current)
 }
 

@@ -21,6 +21,7 @@ mod session;
 mod sqlite;
 mod target;
 mod wakeup;
+pub mod witness;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -31,8 +32,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use self::clock::Clock;
 pub use self::connection::{Connection, Row};
-use self::dialect::Role;
-pub use self::dialect::{Claim, Class};
+pub use self::dialect::{Claim, Class, Role};
 use self::fairness::Fairness;
 use self::pool::{Lent, Pool};
 pub use self::query::{MAX_STATEMENT_BYTES, Query, Rows, chunks};
@@ -41,6 +41,7 @@ pub(crate) use self::retry::session;
 pub use self::session::{DEADLINE, Schema, Session, within};
 pub use self::target::{Database, Target};
 pub use self::wakeup::Wakeup;
+use self::witness::Spent;
 use crate::error::{Error, Result};
 use crate::thread;
 
@@ -58,6 +59,7 @@ pub struct Db {
     readers: Pool,
     handlers: Pool,
     fairness: Option<Fairness>,
+    spent: Spent,
     /// The runtime of [`Db::spawn`], and what keeps its thread alive.
     engine: Option<(Handle, DropGuard)>,
 }
@@ -65,27 +67,33 @@ pub struct Db {
 impl Db {
     /// Opens no connection yet. `#[tx]` handlers may hold `handler_connections` at once.
     pub async fn new(target: Target, schema: Schema, handler_connections: usize) -> Result<Self> {
-        let (target, schema) = (Arc::new(target), Arc::new(schema));
-        let readers = Pool::new(&target, Role::Engine, ENGINE_CONNECTIONS);
-        if !schema.dialect.has_one_writer() {
-            let (writers, handlers) =
-                (readers.clone(), Pool::new(&target, Role::Handler, handler_connections));
-            return Ok(Self {
-                schema,
-                target,
-                writers,
-                readers,
-                handlers,
-                fairness: None,
-                engine: None,
-            });
+        let mut db = Self::with_pool(Arc::new(target), Arc::new(schema), ENGINE_CONNECTIONS);
+        if db.schema.dialect.has_one_writer() {
+            let stop = CancellationToken::new();
+            let engine = thread::spawn("relino-engine", stop.clone().cancelled_owned());
+            let stop = stop.drop_guard();
+            db.writers = Pool::new(&db.target, Role::Engine, 1);
+            db.handlers = db.writers.clone();
+            db.fairness = Some(Fairness::new());
+            db.engine = Some((engine.await?, stop));
+        } else {
+            db.handlers = Pool::new(&db.target, Role::Handler, handler_connections);
         }
-        let (writers, stop) = (Pool::new(&target, Role::Engine, 1), CancellationToken::new());
-        let engine = thread::spawn("relino-engine", stop.clone().cancelled_owned());
-        let stop = stop.drop_guard();
-        let (handlers, fairness, engine) =
-            (writers.clone(), Some(Fairness::new()), Some((engine.await?, stop)));
-        Ok(Self { schema, target, writers, readers, handlers, fairness, engine })
+        Ok(db)
+    }
+
+    fn with_pool(target: Arc<Target>, schema: Arc<Schema>, connections: usize) -> Self {
+        let pool = Pool::new(&target, Role::Engine, connections);
+        Self {
+            schema,
+            target,
+            writers: pool.clone(),
+            readers: pool.clone(),
+            handlers: pool,
+            fairness: None,
+            spent: Spent::default(),
+            engine: None,
+        }
     }
 
     /// Starts a task that opens transactions. Where one transaction shuts out all others, it runs on
@@ -96,17 +104,7 @@ impl Db {
 
     /// The same database through one connection that nothing else uses.
     pub fn apart(&self) -> Self {
-        let (schema, target) = (self.schema.clone(), self.target.clone());
-        let pool = Pool::new(&target, Role::Engine, 1);
-        Self {
-            schema,
-            target,
-            writers: pool.clone(),
-            readers: pool.clone(),
-            handlers: pool,
-            fairness: None,
-            engine: None,
-        }
+        Self::with_pool(self.target.clone(), self.schema.clone(), 1)
     }
 
     pub fn clock(&self) -> &Clock {
@@ -162,6 +160,11 @@ impl Db {
         }
     }
 
+    /// Whether a transaction can be opened right now.
+    pub async fn is_up(&self) -> bool {
+        session!(self.write(), |_session| ()).await.is_ok()
+    }
+
     /// Closes the connections that are not in use.
     pub fn close_idle(&self) {
         for pool in [&self.writers, &self.readers, &self.handlers] {
@@ -195,7 +198,7 @@ pub struct Link<'a> {
 
 impl Link<'_> {
     pub fn session(&mut self) -> Session<'_> {
-        Session::own(self.lent.connection(), &self.db.schema)
+        Session::own(self.lent.connection(), &self.db.schema, Role::Engine)
     }
 
     pub fn connection(&mut self) -> &mut dyn Connection {
@@ -203,22 +206,23 @@ impl Link<'_> {
     }
 
     /// Commits, if a transaction is open, and gives the connection back.
-    pub async fn finish(mut self) -> Result<()> {
-        let Some(began) = self.began else {
-            self.lent.release();
-            return Ok(());
-        };
-        self.session().script("COMMIT").await?;
-        self.release(began);
-        Ok(())
+    pub async fn finish(self) -> Result<()> {
+        self.end("COMMIT").await
     }
 
     /// Rolls the transaction back, and gives the connection back.
-    pub async fn roll_back(mut self) -> Result<()> {
-        self.session().script("ROLLBACK").await?;
-        let began = self.began.unwrap_or_else(Instant::now);
-        self.release(began);
-        Ok(())
+    pub async fn roll_back(self) -> Result<()> {
+        self.end("ROLLBACK").await
+    }
+
+    async fn end(mut self, script: &str) -> Result<()> {
+        match self.began {
+            Some(began) => self.session().script(script).await.map(|()| self.release(began)),
+            None => {
+                self.lent.release();
+                Ok(())
+            }
+        }
     }
 
     /// Commits, and closes the connection.

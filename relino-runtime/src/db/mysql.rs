@@ -1,9 +1,10 @@
 //! MySQL and MariaDB.
 
+use futures_util::future::BoxFuture;
 use sqlx::mysql::{MySqlArguments, MySqlConnectOptions, MySqlDatabaseError, MySqlRow};
 use sqlx::{ConnectOptions, MySql, MySqlConnection};
 
-use super::connection::{Connection, driver};
+use super::connection::{Connection, Guard, driver};
 use super::dialect::{CLAIMED, Claim, Class, Dialect, Role, assignments, matches};
 use super::query::{self, Cells, Column, Value};
 
@@ -16,6 +17,22 @@ pub async fn connect(options: &MySqlConnectOptions) -> sqlx::Result<Box<dyn Conn
 }
 
 driver!(NAME, MySqlConnection, MySqlRow, bind);
+
+impl Guard for MySqlConnection {
+    fn has_lost_transaction(&mut self) -> BoxFuture<'_, sqlx::Result<bool>> {
+        const NO_SUCH_SAVEPOINT: u16 = 1305;
+        Box::pin(async {
+            match self.script("SAVEPOINT relino_in; RELEASE SAVEPOINT relino_in".into()).await {
+                Err(sqlx::Error::Database(e)) if number(&*e) == Some(NO_SUCH_SAVEPOINT) => Ok(true),
+                result => result.map(|()| false),
+            }
+        })
+    }
+}
+
+fn number(error: &dyn sqlx::error::DatabaseError) -> Option<u16> {
+    error.try_downcast_ref::<MySqlDatabaseError>().map(MySqlDatabaseError::number)
+}
 
 type Query<'a> = sqlx::query::Query<'a, MySql, MySqlArguments>;
 
@@ -51,7 +68,7 @@ impl Dialect for MySqlDialect {
                  SET SESSION autocommit = 1, innodb_lock_wait_timeout = 1, wait_timeout = 30"
             }
             // A deadlock ends the transaction. What a handler writes after that must not commit.
-            Role::Handler => "SET SESSION autocommit = 0",
+            Role::Handler | Role::Caller => "SET SESSION autocommit = 0",
         })
     }
 
@@ -162,9 +179,9 @@ impl Dialect for MySqlDialect {
     }
 
     fn classify(&self, error: &dyn sqlx::error::DatabaseError) -> Class {
-        match error.try_downcast_ref::<MySqlDatabaseError>().map(MySqlDatabaseError::number) {
-            Some(1020 | 1205 | 1213 | 1615 | 3572) => Class::Contention,
-            Some(1053 | 1290 | 1317 | 1836 | 1927 | 4031) => Class::Unavailable,
+        match number(error) {
+            Some(1020 | 1205 | 1213 | 1615 | 3101 | 3572) => Class::Contention,
+            Some(1047 | 1053 | 1180 | 1290 | 1317 | 1836 | 1927 | 4031) => Class::Unavailable,
             // Too many connections, or one that broke or timed out, also while logging in.
             Some(1040 | 1043 | 1152 | 1154..=1161 | 1184 | 1203 | 1226) => Class::Unavailable,
             _ => Class::Permanent,

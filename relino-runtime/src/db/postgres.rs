@@ -1,9 +1,9 @@
 //! PostgreSQL.
 
-use sqlx::postgres::{PgArguments, PgConnectOptions, PgRow};
+use sqlx::postgres::{PgArguments, PgConnectOptions, PgDatabaseError, PgRow, PgSeverity};
 use sqlx::{ConnectOptions, PgConnection, Postgres};
 
-use super::connection::{Connection, driver};
+use super::connection::{Connection, Guard, driver};
 use super::dialect::{
     CLAIMED, Claim, Class, Dialect, HISTORY, IS_KEPT, assignments, ended, matches,
 };
@@ -14,8 +14,27 @@ pub struct PostgresDialect;
 const NAME: &str = "PostgreSQL";
 
 pub async fn connect(options: &PgConnectOptions) -> sqlx::Result<Box<dyn Connection>> {
-    Ok(Box::new(options.connect().await?))
+    let mut connection = for_poolers(options).connect().await?;
+    // A new connection has prepared nothing. If it sees statements, a pooler shares them among its
+    // clients, who all use the same names: one would get the result of another's query.
+    let shared =
+        sqlx::raw_sql("SELECT FROM pg_prepared_statements WHERE name LIKE 'sqlx%' LIMIT 1");
+    if !shared.fetch_all(&mut connection).await?.is_empty() {
+        let reason = "a pooler mixes up the prepared statements of its clients; use PgBouncer 1.21 or \
+                      later with `max_prepared_statements` above 0, use `pool_mode = session`, or \
+                      connect directly";
+        return Err(sqlx::Error::Configuration(reason.into()));
+    }
+    Ok(Box::new(connection))
 }
+
+/// Leaves out a start-up parameter that PgBouncer refuses, and that binary results do not need.
+pub fn for_poolers(options: &PgConnectOptions) -> PgConnectOptions {
+    options.clone().extra_float_digits(None)
+}
+
+/// After an error, PostgreSQL refuses every statement until the transaction is rolled back.
+impl Guard for PgConnection {}
 
 driver!(NAME, PgConnection, PgRow, bind);
 
@@ -79,6 +98,10 @@ impl Dialect for PostgresDialect {
     }
 
     fn reads_in_transaction(&self) -> bool {
+        true
+    }
+
+    fn may_share_statements(&self) -> bool {
         true
     }
 
@@ -173,11 +196,12 @@ impl Dialect for PostgresDialect {
     }
 
     fn classify(&self, error: &dyn sqlx::error::DatabaseError) -> Class {
+        let severity = error.try_downcast_ref().map(PgDatabaseError::severity);
         match error.code().as_deref().unwrap_or_default() {
+            _ if severity == Some(PgSeverity::Panic) => Class::Unavailable,
             "40001" | "40P01" | "55P03" => Class::Contention,
-            "25006" | "25P03" | "53300" | "57014" | "57P01" | "57P02" | "57P03" | "57P05" => {
-                Class::Unavailable
-            }
+            "25006" | "25P03" | "40003" | "53200" | "53300" | "58030" => Class::Unavailable,
+            "57014" | "57P01" | "57P02" | "57P03" | "57P05" => Class::Unavailable,
             code if code.starts_with("08") => Class::Unavailable,
             _ => Class::Permanent,
         }

@@ -35,37 +35,35 @@ impl Db {
         deadline.is_none_or(|end| self.classify(error) != Class::Permanent && Instant::now() < end)
     }
 
-    /// Runs `work` until it succeeds or [`Db::should_retry`] says no. It is told whether an
-    /// earlier try may have committed.
+    /// Runs `work` until it succeeds or [`Db::should_retry`] says no.
     pub async fn retry<T, F: Future<Output = Result<T>>>(
         &self,
         deadline: Option<Instant>,
-        mut work: impl FnMut(bool) -> F,
+        mut work: impl FnMut() -> F,
     ) -> Result<T> {
-        let (mut pause, mut is_repeat) = (Pause::new(), false);
+        let mut pause = Pause::new();
         loop {
-            match work(is_repeat).await {
+            match work().await {
                 Err(error) if self.should_retry(&error, deadline) => pause.after(&error).await,
                 result => return result,
             }
-            is_repeat = true;
         }
     }
 }
 
-/// Evaluates `$body` with a session from `$db.read()` or `$db.write()`, and then commits. With a
-/// deadline, that is tried as [`Db::retry`] does, so `$body` must be safe to run again.
+/// Evaluates `$body` with a session from `$db.read()`, `$db.write()` or `$db.write_once(…)`, and
+/// then commits. With a deadline, that is tried as [`Db::retry`] does.
 macro_rules! session {
-    ($db:ident.$open:ident(), |$session:ident| $body:expr) => {
+    ($db:ident.$open:ident($($arg:expr)?), |$session:ident| $body:expr) => {
         async {
-            let mut link = $db.$open().await?;
+            let mut link = $db.$open($($arg)?).await?;
             let $session = &mut link.session();
             let output = $body;
             link.finish().await.map(|()| output)
         }
     };
-    ($db:ident.$open:ident(), $deadline:expr, |$session:ident| $body:expr) => {
-        $db.retry($deadline, |_| $crate::db::session!($db.$open(), |$session| $body))
+    ($db:ident.$open:ident($($arg:expr)?), $deadline:expr, |$session:ident| $body:expr) => {
+        $db.retry($deadline, || $crate::db::session!($db.$open($($arg)?), |$session| $body))
     };
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::clock::Clock;
 use super::connection::{Connection, Row, Statement};
-use super::dialect::Dialect;
+use super::dialect::{Dialect, Role};
 use super::query::{Query, Value};
 use crate::error::{Error, Result};
 
@@ -21,14 +21,13 @@ pub struct Schema {
 pub struct Session<'a> {
     connection: &'a mut dyn Connection,
     schema: &'a Schema,
-    /// A caller's connection has none: dropping a statement halfway would leave it out of step.
-    deadline: Option<Duration>,
+    role: Role,
 }
 
 impl<'a> Session<'a> {
     /// A session on one of relino's own connections.
-    pub fn own(connection: &'a mut dyn Connection, schema: &'a Schema) -> Self {
-        Self { connection, schema, deadline: Some(DEADLINE) }
+    pub fn own(connection: &'a mut dyn Connection, schema: &'a Schema, role: Role) -> Self {
+        Self { connection, schema, role }
     }
 
     /// A session inside a transaction that someone else has opened and will end.
@@ -44,12 +43,26 @@ impl<'a> Session<'a> {
                 "the connection is not in a transaction; call `begin` first".into(),
             ));
         }
-        let mut session = Self { connection, schema, deadline: None };
+        if connection.has_lost_transaction().await? {
+            let reason =
+                "the database has ended the transaction after an earlier error; roll it back";
+            return Err(Error::Invalid(reason.into()));
+        }
+        let mut session = Self { connection, schema, role: Role::Caller };
         if schema.dialect.has_one_writer() {
             // SQLite lets a transaction wait for the write lock only if it has not yet read.
             session.execute(&Query::new("DELETE FROM {pause} WHERE false")).await?;
         }
         Ok(session)
+    }
+
+    pub fn role(&self) -> Role {
+        self.role
+    }
+
+    /// A caller's connection has none: dropping a statement halfway would leave it out of step.
+    fn deadline(&self) -> Option<Duration> {
+        (self.role != Role::Caller).then_some(DEADLINE)
     }
 
     pub fn dialect(&self) -> &'static dyn Dialect {
@@ -61,13 +74,13 @@ impl<'a> Session<'a> {
     }
 
     pub async fn script(&mut self, sql: &str) -> Result<()> {
-        within(self.deadline, self.connection.script(sql.to_owned())).await
+        within(self.deadline(), self.connection.script(sql.to_owned())).await
     }
 
     /// Runs `query`, and gives the count of rows that it affected.
     pub async fn execute(&mut self, query: &Query<'_>) -> Result<u64> {
         let now = Value::Int(self.clock().now());
-        within(self.deadline, self.connection.execute(self.schema.render(query, &now))).await
+        within(self.deadline(), self.connection.execute(self.schema.render(query, &now))).await
     }
 
     /// Runs `query`, and gives what `read` makes of each row.
@@ -78,7 +91,7 @@ impl<'a> Session<'a> {
     ) -> Result<Vec<T>> {
         let (now, mut rows) = (Value::Int(self.clock().now()), Vec::new());
         let mut sink = |row: &mut Row<'_>| read(row).map(|row| rows.push(row));
-        within(self.deadline, self.connection.fetch(self.schema.render(query, &now), &mut sink))
+        within(self.deadline(), self.connection.fetch(self.schema.render(query, &now), &mut sink))
             .await?;
         Ok(rows)
     }
@@ -93,6 +106,11 @@ pub async fn within<T>(
 }
 
 impl Schema {
+    /// The present time, for a script, which can bind no value.
+    pub(super) fn now_as_sql(&self) -> String {
+        self.dialect.now().map_or_else(|| self.clock.now().to_string(), str::to_owned)
+    }
+
     /// Fills the holes of `query`. No value ever becomes part of the text.
     fn render<'a>(&self, query: &'a Query<'a>, local_now: &'a Value<'a>) -> Statement<'a> {
         let (mut sql, mut values) = (String::with_capacity(2 * query.text.len()), Vec::new());

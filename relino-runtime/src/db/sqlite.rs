@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use sqlx::sqlite::{SqliteArguments, SqliteConnectOptions, SqliteRow, SqliteSynchronous};
 use sqlx::{ConnectOptions, Sqlite, SqliteConnection};
 
-use super::connection::{Connection, driver};
+use super::connection::{Connection, Guard, driver};
 use super::dialect::{CLAIMED, Claim, Class, Dialect, assignments, matches};
 use super::query::{self, Cells, Column, Value};
 
@@ -35,6 +36,20 @@ pub async fn connect(options: &SqliteConnectOptions) -> sqlx::Result<Box<dyn Con
 }
 
 driver!(NAME, SqliteConnection, SqliteRow, bind);
+
+impl Guard for SqliteConnection {
+    fn has_lost_transaction(&mut self) -> BoxFuture<'_, sqlx::Result<bool>> {
+        // SQLite refuses to begin inside a transaction.
+        Box::pin(async { Ok(self.script("BEGIN; ROLLBACK".into()).await.is_ok()) })
+    }
+
+    fn allow_commits(&mut self, allow: bool) -> BoxFuture<'_, sqlx::Result<()>> {
+        Box::pin(async move {
+            self.lock_handle().await?.set_commit_hook(move || allow);
+            Ok(())
+        })
+    }
+}
 
 type Query<'a> = sqlx::query::Query<'a, Sqlite, SqliteArguments>;
 

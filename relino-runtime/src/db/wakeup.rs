@@ -17,25 +17,26 @@ pub struct Wakeup {
     local: watch::Sender<()>,
     remote: mpsc::Sender<()>,
     later: mpsc::Sender<()>,
+    /// Marks this process's notifications, if it uses any.
     #[cfg(feature = "postgres")]
-    token: Arc<str>,
+    token: Option<Arc<str>>,
 }
 
 impl Wakeup {
-    pub fn new(db: &Arc<Db>) -> Self {
+    pub fn new(db: &Arc<Db>, notifies: bool) -> Self {
         // With room for one hint, those that come while it waits merge into it.
         let (remote, _hints) = mpsc::channel(1);
         let (later, mut promises) = mpsc::channel(1);
         let local = watch::Sender::new(());
 
         #[cfg(feature = "postgres")]
-        let token: Arc<str> = fastrand::u64(..).to_string().into();
+        let token = notifies.then(|| Arc::<str>::from(relino_core::id::random().to_string()));
         #[cfg(feature = "postgres")]
-        if matches!(*db.target, super::Target::Postgres(_)) {
+        if let (super::Target::Postgres(_), Some(token)) = (&*db.target, &token) {
             tokio::spawn(notify::send(db.clone(), token.clone(), _hints));
         }
         #[cfg(not(feature = "postgres"))]
-        let _ = db;
+        let _ = (db, notifies);
 
         let (workers, others) = (local.clone(), remote.clone());
         tokio::spawn(async move {
@@ -79,10 +80,10 @@ impl Wakeup {
     pub async fn listen(&self, db: &Db) {
         match &*db.target {
             #[cfg(feature = "postgres")]
-            super::Target::Postgres(options) => {
-                notify::receive(options, &db.schema.namespace, self).await
+            super::Target::Postgres(options) if self.token.is_some() => {
+                notify::receive(&super::postgres::for_poolers(options), &db.schema.namespace, self)
+                    .await
             }
-            #[cfg(any(feature = "sqlite", feature = "mysql"))]
             _ => std::future::pending().await,
         }
     }
@@ -144,7 +145,7 @@ mod notify {
         while let Ok(received) = tokio::time::timeout(MAX_SILENCE, listener.try_recv()).await {
             let hint =
                 received?.ok_or_else(|| sqlx::Error::Io(ErrorKind::ConnectionReset.into()))?;
-            if hint.payload() != &*wakeup.token {
+            if Some(hint.payload()) != wakeup.token.as_deref() {
                 wakeup.local.send_replace(());
             }
         }

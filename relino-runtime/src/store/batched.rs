@@ -1,6 +1,7 @@
 //! The store's operations as work for a [`Batch`](crate::batch::Batch).
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use relino_core::commit::{Commit, Fate};
 use relino_core::id::JobId;
@@ -53,7 +54,7 @@ pub struct Pending {
 /// Declares each [`Work`]: its name, item and output, the weight of an item, and how it is run.
 macro_rules! work {
     ($($name:ident($item:ty) -> $output:ty, $weight:expr,
-       |$shared:pat_param, $db:ident, $items:ident, $is_repeat:pat_param| $run:expr;)*) => {$(
+       |$shared:pat_param, $db:ident, $items:ident, $deadline:pat_param| $run:expr;)*) => {$(
         pub struct $name(pub Shared);
 
         impl Work for $name {
@@ -65,7 +66,7 @@ macro_rules! work {
                 weight(item)
             }
 
-            async fn run(&self, $db: &Db, $items: &[$item], $is_repeat: bool) -> Result<Vec<$output>> {
+            async fn run(&self, $db: &Db, $items: &[$item], $deadline: Option<Instant>) -> Result<Vec<$output>> {
                 let $shared = &self.0;
                 Ok($run)
             }
@@ -76,35 +77,38 @@ macro_rules! work {
 work! {
     // The jobs of one item are stored all or not at all.
     Enqueues(Vec<NewJob>) -> Vec<Enqueued>, |jobs| jobs.iter().map(NewJob::weight).sum(),
-    |shared, db, items, is_repeat| {
+    |shared, db, items, deadline| {
         let jobs: Vec<_> = items.iter().flatten().collect();
-        let stored = session!(db.write(), |s| enqueue::enqueue(s, &jobs, is_repeat).await?);
+        let stored = session!(db.write_once(deadline), |s| enqueue::enqueue(s, &jobs).await?);
         let mut enqueued = stored.await?.into_iter();
         shared.wakeup.hint();
         items.iter().map(|jobs| enqueued.by_ref().take(jobs.len()).collect()).collect()
     };
 
     Commits(Pending) -> Option<Receipt>, |pending| pending.commit.weight(),
-    |shared, db, items, is_repeat| {
+    |shared, db, items, deadline| {
         let commits: Vec<_> = items.iter().map(|pending| &pending.commit).collect();
-        let applied = session!(db.write(), |s| commit::apply(s, &commits, is_repeat).await?).await?;
+        let applied = match commits.iter().all(|commit| commit.is_repeatable()) {
+            true => session!(db.write(), |s| commit::apply(s, &commits).await?).await?,
+            false => session!(db.write_once(deadline), |s| commit::apply(s, &commits).await?).await?,
+        };
         shared.announce(&commits, &applied);
         applied.receipts
     };
 
     Messages(Message) -> Result<()>,
     |message| 100 + if let Kind::Signal(signal) = &message.kind { signal.payload.len() } else { 0 },
-    |shared, db, items, is_repeat| {
-        let results = session!(db.write(), |s| wake::deliver(s, items, is_repeat).await?).await?;
+    |shared, db, items, deadline| {
+        let results = session!(db.write_once(deadline), |s| wake::deliver(s, items).await?).await?;
         shared.wakeup.hint();
         shared.ends.tell(items.iter().map(|message| message.job));
         results
     };
 
     Schedules((NewJob, Definition)) -> (), |(job, _)| 2 * job.weight(),
-    |shared, db, items, is_repeat| {
+    |shared, db, items, deadline| {
         let jobs: Vec<_> = items.iter().collect();
-        session!(db.write(), |s| schedule::put(s, &jobs, is_repeat).await?).await?;
+        session!(db.write_once(deadline), |s| schedule::put(s, &jobs).await?).await?;
         shared.wakeup.hint();
         vec![(); items.len()]
     };
@@ -115,7 +119,7 @@ work! {
             let letters = inbox::take(s, items, shared.payload_limit).await?.into_iter();
             let mut jobs: Vec<_> = letters.map(|row| row.into_job(shared.payload_limit)).collect();
             shared.cluster.known().stamp(&mut jobs);
-            enqueue::enqueue(s, &jobs.iter().collect::<Vec<_>>(), false).await?
+            enqueue::enqueue(s, &jobs.iter().collect::<Vec<_>>()).await?
         });
         stored.await?;
         shared.wakeup.hint();

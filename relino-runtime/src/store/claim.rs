@@ -24,24 +24,30 @@ pub struct Survey {
     pub pauses: Pauses,
     /// Whether the inbox has rows.
     pub has_mail: bool,
+    pub has_owed_wakes: bool,
 }
 
 pub async fn survey(session: &mut Session<'_>) -> Result<Survey> {
     // An idle node sends only this statement, so the rest rides along under impossible times.
     const PAUSE: Millis = -1;
     const MAIL: Millis = -2;
+    const WAKES: Millis = -3;
     let select = format!(
-        "{} UNION ALL SELECT {{now}}, name, {PAUSE} FROM {{pause}}
-         UNION ALL SELECT {{now}}, '', {MAIL} FROM (SELECT id FROM {{inbox}} ORDER BY id LIMIT 1) i",
+        "{} UNION ALL SELECT {PAUSE}, name, 0 FROM {{pause}}
+         UNION ALL SELECT {MAIL}, '', 0 FROM (SELECT id FROM {{inbox}} ORDER BY id LIMIT 1) i
+         UNION ALL SELECT {WAKES}, '', 0 FROM (SELECT id FROM {{wake}} ORDER BY id LIMIT 1) w",
         session.dialect().survey()
     );
     let mut survey = Survey::default();
     let read = |row: &mut crate::db::Row<'_>| {
-        survey.now = row.get()?;
-        match row.get::<Option<String>>()?.zip(row.get()?) {
-            Some((name, PAUSE)) => survey.pauses.insert(&name),
-            Some((_, MAIL)) => survey.has_mail = true,
-            head => survey.heads.extend(head),
+        match (row.get()?, row.get::<Option<String>>()?) {
+            (PAUSE, name) => survey.pauses.insert(&name.unwrap_or_default()),
+            (MAIL, _) => survey.has_mail = true,
+            (WAKES, _) => survey.has_owed_wakes = true,
+            (now, lane) => {
+                survey.now = now;
+                survey.heads.extend(lane.zip(row.get()?));
+            }
         }
         Ok(())
     };

@@ -94,7 +94,7 @@ impl Cluster {
         deadline: Option<Instant>,
     ) -> Result<Arc<Members>> {
         let asked = Instant::now();
-        db.retry(deadline, |_| async {
+        db.retry(deadline, || async {
             let mut read_at = self.read_at.lock().await;
             if read_at.is_none_or(|at| at + age < asked) {
                 let (began, known) = (Instant::now(), self.known());

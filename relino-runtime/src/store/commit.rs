@@ -42,21 +42,17 @@ pub struct Applied {
     pub has_new_work: bool,
 }
 
-/// Applies `commits`. If `is_repeat`, they may have been applied before.
+/// Applies `commits`.
 ///
 /// A completion without effects is fenced by the move itself, and gets a receipt whether it was
 /// refused or not. An owner that must know gives it empty effects.
-pub async fn apply(
-    session: &mut Session<'_>,
-    commits: &[&Commit],
-    is_repeat: bool,
-) -> Result<Applied> {
+pub async fn apply(session: &mut Session<'_>, commits: &[&Commit]) -> Result<Applied> {
     let mut live = Live::default();
     let mut ids = Vec::new();
     for commit in commits.iter().filter(|commit| !commit.is_plain()) {
         ids.push(commit.id);
         if let Some(effects) = &commit.effects {
-            ids.extend(effects.cancels.iter().chain(&effects.wake));
+            ids.extend(&effects.cancels);
         }
     }
     live.lock(session, ids).await?;
@@ -83,7 +79,7 @@ pub async fn apply(
             Some(Accepted { id: commit.id, pass: commit.pass, effects, receipt })
         })
         .collect();
-    let has_spawned = spawn(session, &mut accepted, is_repeat).await?;
+    let has_spawned = spawn(session, &mut accepted).await?;
     write_records(session, &accepted).await?;
     write_events(session, &accepted).await?;
     let forgotten: Vec<_> =
@@ -92,9 +88,7 @@ pub async fn apply(
     let cancels: Vec<_> =
         accepted.iter().flat_map(|job| job.effects.cancels.iter().copied()).collect();
     live.cancel(session, &cancels).await?;
-    for watcher in accepted.iter().filter_map(|job| job.effects.wake) {
-        live.wake(watcher);
-    }
+    live.wake_or_owe(session, accepted.iter().filter_map(|job| job.effects.wake).collect()).await?;
     pass_gates(session, &mut live, &mut accepted).await?;
     let has_new_work = live.write(session).await? || has_spawned;
     Ok(Applied { receipts, has_new_work })
@@ -111,7 +105,9 @@ fn change_if_owned<'a>(
     let receipt = Receipt { cancelled: job.row.cancelled, ..Receipt::default() };
     let records = commit.effects.iter().flat_map(|effects| &effects.records);
     job.row.cleanup |= records.into_iter().any(Record::needs_cleanup);
-    if let Some(state) = &commit.state {
+    if let Some(state) = commit.state.as_ref().filter(|_| Some(commit.state_order) >= job.row.saved)
+    {
+        job.row.saved = Some(commit.state_order);
         // An owner takes note of a loss before it writes any state.
         (job.state, job.row.lost_by) = (Some(state.as_str()), None);
     }
@@ -160,13 +156,9 @@ async fn pass_gates(
     Ok(())
 }
 
-async fn spawn(
-    session: &mut Session<'_>,
-    accepted: &mut [Accepted<'_>],
-    is_repeat: bool,
-) -> Result<bool> {
+async fn spawn(session: &mut Session<'_>, accepted: &mut [Accepted<'_>]) -> Result<bool> {
     let jobs: Vec<_> = accepted.iter().flat_map(|job| &job.effects.spawns).collect();
-    let mut enqueued = enqueue(session, &jobs, is_repeat).await?.into_iter();
+    let mut enqueued = enqueue(session, &jobs).await?.into_iter();
     let mut reads = Vec::new();
     for job in accepted {
         job.receipt.spawned = enqueued.by_ref().take(job.effects.spawns.len()).collect();

@@ -8,19 +8,15 @@ use relino_core::request::{Due, Enqueued, NewJob};
 
 use super::key::{self, Holders, Key};
 use super::live::{Live, Rewrite};
-use super::{BY_ID, query, sequence, tag};
+use super::{sequence, tag};
 use crate::db::{Query, Rows, Session, chunks};
 use crate::error::Result;
 
-/// Stores those of `jobs` that are no duplicates. If `is_repeat`, they may have been stored before.
-pub async fn enqueue(
-    session: &mut Session<'_>,
-    jobs: &[&NewJob],
-    is_repeat: bool,
-) -> Result<Vec<Enqueued>> {
+/// Stores those of `jobs` that are no duplicates.
+pub async fn enqueue(session: &mut Session<'_>, jobs: &[&NewJob]) -> Result<Vec<Enqueued>> {
     let (mut open, mut holders) = (jobs.to_vec(), Holders::new());
     while !open.is_empty() {
-        open = store_new(session, &open, &mut holders, is_repeat).await?;
+        open = store_new(session, &open, &mut holders).await?;
     }
     // A duplicate of a job in this batch is one of whatever that job is a duplicate of.
     let enqueued = |job: &&NewJob| {
@@ -36,7 +32,6 @@ async fn store_new<'a>(
     session: &mut Session<'_>,
     jobs: &[&'a NewJob],
     holders: &mut Holders,
-    is_repeat: bool,
 ) -> Result<Vec<&'a NewJob>> {
     // Of a burst the last request wins, and otherwise the first.
     let keys = {
@@ -49,16 +44,18 @@ async fn store_new<'a>(
     debounce(session, jobs, holders).await?;
     let mut new: Vec<_> =
         jobs.iter().copied().filter(|job| !holders.contains_key(&job.id)).collect();
-    let numbers = sequence::take_positions(session, &new, holders, is_repeat).await?;
+    let (numbers, tails) = sequence::take_positions(session, &new, holders).await?;
 
     let displaced: Vec<_> = new.extract_if(.., |job| holders.contains_key(&job.id)).collect();
     let unused: Vec<_> = displaced.into_iter().filter_map(Key::wanted_by).collect();
     key::release(session, &unused).await?;
     for jobs in chunks(&new, |job| job.weight()) {
-        insert(session, jobs, &numbers, is_repeat).await?;
+        insert(session, jobs, &numbers).await?;
         let tags = jobs.iter().flat_map(|job| tag::of(&job.options, job.id));
         tag::insert(session, tags.collect()).await?;
     }
+    // Last, so that a caller who drops this halfway and commits leaves no gap in a sequence.
+    tails.write(session).await?;
 
     let unused: HashSet<_> = unused.iter().map(|key| key.job).collect();
     let lost_in_vain = |job: &&NewJob| holders.get(&job.id).is_some_and(|id| unused.contains(id));
@@ -115,9 +112,8 @@ async fn insert(
     session: &mut Session<'_>,
     jobs: &[&NewJob],
     numbers: &HashMap<JobId, i64>,
-    is_repeat: bool,
 ) -> Result<()> {
-    let (dialect, clock) = (session.dialect(), session.clock());
+    let clock = session.clock();
     let options = |job: &&NewJob| {
         let Some(number) = numbers.get(&job.id) else { return job.options.encode() };
         let mut options = job.options.clone();
@@ -134,26 +130,9 @@ async fn insert(
         })
         .text("args", |job| &job.args)
         .optional_text("options", options);
-    let if_absent = if is_repeat { dialect.if_absent("job", "id") } else { String::new() };
-    let insert = format!(
-        "INSERT INTO {{job}} (id, lane, run_at, enqueued_at, args, options)
-         SELECT r.id, r.lane, CASE WHEN r.due < 0 THEN {{now}} - 1 - r.due ELSE r.due END, {{now}},
-                r.args, r.options
-         FROM {{rows}} WHERE true {if_absent}"
-    );
-    session.execute(&Query::new(insert).rows(rows)).await?;
-
-    if is_repeat {
-        // The insert has waited for the earlier try. A job that it stored may have ended since.
-        let ids: Vec<_> = jobs.iter().map(|job| job.id).collect();
-        let found = query::find(session, &ids).await?;
-        let ended: Vec<_> =
-            found.values().filter(|job| job.status.has_ended()).map(|job| job.id).collect();
-        if !ended.is_empty() {
-            session
-                .execute(&Query::new(dialect.delete("job", BY_ID, "true")).rows(Rows::ids(&ended)))
-                .await?;
-        }
-    }
-    Ok(())
+    let insert = "INSERT INTO {job} (id, lane, run_at, enqueued_at, args, options)
+                  SELECT r.id, r.lane, CASE WHEN r.due < 0 THEN {now} - 1 - r.due ELSE r.due END, {now},
+                         r.args, r.options
+                  FROM {rows}";
+    session.execute(&Query::new(insert).rows(rows)).await.map(drop)
 }

@@ -68,9 +68,8 @@ impl Gates {
         let read = |row: &mut Row<'_>| {
             now = row.get()?;
             let (name, state): (String, String) = (row.get()?, row.get()?);
-            let gate =
-                if state.is_empty() { Ok(Gate::default()) } else { serde_json::from_str(&state) };
-            Ok((name, gate.map_err(|error| sqlx::Error::Decode(error.into()))?))
+            let gate = decode(&name, &state);
+            Ok((name, gate))
         };
         let gates: BTreeMap<_, _> = session.fetch(&query, read).await?.into_iter().collect();
         Ok(Self { now, as_read: gates.clone(), gates })
@@ -106,6 +105,17 @@ impl Gates {
         session.execute(&Query::new(delete).rows(Rows::names(&idle))).await?;
         self.write(session).await
     }
+}
+
+/// A damaged gate starts afresh. A sequence then waits for an operator, and a line moves on.
+fn decode(name: &str, state: &str) -> Gate {
+    if state.is_empty() {
+        return Gate::default();
+    }
+    serde_json::from_str(state).unwrap_or_else(|error| {
+        tracing::error!(gate = ?name, %error, "a gate's row is damaged, and is reset");
+        Gate { has_line: true, ..Gate::default() }
+    })
 }
 
 fn sorted(mut names: Vec<String>) -> Vec<String> {

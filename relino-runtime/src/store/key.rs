@@ -15,7 +15,7 @@ use relino_core::status::Status;
 use relino_core::time::{self, Millis, NEVER};
 
 use crate::db::{Query, Rows, Session};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 const BY_KEY: &[(&str, &str)] = &[("name", "name"), ("job_key", "job_key")];
 
@@ -75,10 +75,15 @@ pub async fn inherit(session: &mut Session<'_>, jobs: &[&NewJob]) -> Result<()> 
         let earlier = holders(session, &former).await?;
         let copies =
             present.into_iter().filter_map(|key| Some(Key { job: *earlier.get(&key.job)?, ..key }));
-        let copies: Vec<_> = copies.collect();
-        for copies in copies.chunks(CHUNK) {
-            insert(session, copies, &session.dialect().if_absent("key", "job")).await?;
-        }
+        take_unused(session, &Vec::from_iter(copies)).await?;
+    }
+    Ok(())
+}
+
+/// Gives each of `keys` that has no row to its job.
+pub async fn take_unused(session: &mut Session<'_>, keys: &[Key<'_>]) -> Result<()> {
+    for keys in keys.chunks(CHUNK) {
+        insert(session, keys, &session.dialect().if_absent("key", "job")).await?;
     }
     Ok(())
 }
@@ -119,7 +124,7 @@ async fn try_to_take(session: &mut Session<'_>, wanted: &[Key<'_>]) -> Result<Op
 
     // One snapshot sees the key and its job together, or neither. It locks no job, and no gap.
     let lapsed = format!(
-        "SELECT r.job, t.job FROM {}
+        "SELECT r.job, t.job, t.renewed FROM {}
          WHERE t.job <> r.job
            AND (SELECT j.pass FROM {{job}} j WHERE j.id = t.job) IS NULL
            AND (SELECT h.pass FROM {{history}} h WHERE h.id = t.job
@@ -128,11 +133,14 @@ async fn try_to_take(session: &mut Session<'_>, wanted: &[Key<'_>]) -> Result<Op
     );
     let lapsed = Query::new(lapsed).rows(rows(wanted).int("ttl", |key| key.ttl));
     let lapsed = lapsed.bind("failed", Status::Failed as i64);
-    let lapsed = session.fetch(&lapsed, |row| Ok((row.get()?, row.get()?))).await?;
+    let lapsed = session.fetch(&lapsed, |row| Ok((row.get()?, (row.get()?, row.get()?)))).await?;
     if !lapsed.is_empty() {
-        let former: Holders = lapsed.into_iter().collect();
-        let rows = rows(wanted).id("former", |key| *former.get(&key.job).unwrap_or(&JobId::MIN));
-        let replace = dialect.update("key", BY_KEY, &[("job", "r.job")], "t.job = r.former");
+        let lapsed: HashMap<JobId, (JobId, i64)> = lapsed.into_iter().collect();
+        let former = |key: &Key<'_>| lapsed.get(&key.job).copied().unwrap_or((JobId::MIN, 0));
+        let rows =
+            rows(wanted).id("former", |key| former(key).0).int("renewals", |key| former(key).1);
+        let is_unchanged = "t.job = r.former AND t.renewed = r.renewals";
+        let replace = dialect.update("key", BY_KEY, &[("job", "r.job")], is_unchanged);
         session.execute(&Query::new(replace).rows(rows)).await?;
     }
 
@@ -176,6 +184,7 @@ pub async fn lock(session: &mut Session<'_>, keys: &[Key<'_>]) -> Result<Holders
 
 /// The job that last took `key` for the name `name`.
 pub async fn holder(session: &mut Session<'_>, name: &str, key: &str) -> Result<Option<JobId>> {
+    name::check_length("name or key", key).map_err(Error::Invalid)?;
     Ok(holders(session, &[Key::new(name, key, JobId::MIN)]).await?.into_values().next())
 }
 
@@ -184,6 +193,15 @@ pub async fn hand_over(session: &mut Session<'_>, keys: &[Key<'_>]) -> Result<()
     let if_taken = session.dialect().or_replace("name, job_key", &["job"]);
     for keys in keys.chunks(CHUNK) {
         insert(session, keys, &if_taken).await?;
+    }
+    Ok(())
+}
+
+/// Keeps locked keys from going to someone who has just seen that they had lapsed.
+pub async fn renew(session: &mut Session<'_>, keys: &[Key<'_>]) -> Result<()> {
+    let update = session.dialect().update("key", BY_KEY, &[("renewed", "t.renewed + 1")], "true");
+    for keys in keys.chunks(CHUNK) {
+        session.execute(&Query::new(update.clone()).rows(rows(keys))).await?;
     }
     Ok(())
 }

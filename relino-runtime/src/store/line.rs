@@ -137,7 +137,7 @@ async fn advance(
     let (waiters, lock) = (dialect.join("waiter", BY_PLACE), dialect.lock());
     let select = Query::new(format!("SELECT t.gate, t.place, t.job FROM {waiters} {lock}"));
     let waiters = session.fetch(&select.rows(rows(&next)), read).await?;
-    live.lock(session, waiters.iter().map(|(.., id)| *id).collect()).await?;
+    live.lock_or_owe(session, &Vec::from_iter(waiters.iter().map(|(.., id)| *id))).await?;
     waiters.iter().for_each(|(.., id)| _ = live.call(*id));
     remove(session, &waiters).await
 }

@@ -2,15 +2,15 @@
 //! [`relino_core::commit::Row`], and written back together.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use relino_core::commit::{End, Row};
-use relino_core::id::JobId;
+use relino_core::id::{self, JobId};
 use relino_core::job::{self, Options};
 use relino_core::time::{Millis, NEVER};
 
 use super::{BY_ID, query};
-use crate::db::{Query, Rows, Session, chunks};
+use crate::db::{Query, Role, Rows, Session, chunks};
 use crate::error::Result;
 
 #[derive(Default)]
@@ -21,6 +21,8 @@ pub struct Live<'a> {
     pub freed: Vec<(String, JobId)>,
     jobs: BTreeMap<JobId, Locked<'a>>,
     endings: Vec<Ending<'a>>,
+    /// The wakes that could not be given, by job.
+    owed: BTreeMap<JobId, i64>,
 }
 
 pub struct Locked<'a> {
@@ -85,8 +87,34 @@ impl<'a> Live<'a> {
     ) -> Result<Vec<JobId>> {
         self.lock_unless_locked(session, ids.clone()).await?;
         ids.retain(|id| !self.jobs.contains_key(id));
-        let found = query::find(session, &ids).await?.into_values();
-        Ok(found.filter(|job| !job.status.has_ended()).map(|job| job.id).collect())
+        ids.sort_unstable();
+        ids.dedup();
+        let found = query::find(session, &ids).await?;
+        // Another's transaction may have a snapshot from before the job was enqueued.
+        let may_be_unseen = session.role() != Role::Engine;
+        ids.retain(|id| found.get(id).map_or(may_be_unseen, |job| !job.status.has_ended()));
+        Ok(ids)
+    }
+
+    /// Locks those of `ids` that are free. The others are owed a wake for each time that they
+    /// are named, so that an open transaction on one job holds up no other.
+    pub async fn lock_or_owe(&mut self, session: &mut Session<'_>, ids: &[JobId]) -> Result<()> {
+        let busy: HashSet<_> = match session.role() {
+            // It would keep the locks for as long as it likes.
+            Role::Caller => ids.iter().copied().filter(|id| !self.jobs.contains_key(id)).collect(),
+            _ => self.try_lock(session, ids.to_vec()).await?.into_iter().collect(),
+        };
+        for id in ids.iter().filter(|id| busy.contains(id)) {
+            *self.owed.entry(*id).or_default() += 1;
+        }
+        Ok(())
+    }
+
+    /// Wakes each of `ids`, now or once its row is free.
+    pub async fn wake_or_owe(&mut self, session: &mut Session<'_>, ids: Vec<JobId>) -> Result<()> {
+        self.lock_or_owe(session, &ids).await?;
+        ids.into_iter().for_each(|id| _ = self.wake(id));
+        Ok(())
     }
 
     async fn read(
@@ -102,7 +130,7 @@ impl<'a> Live<'a> {
         ids.sort_unstable();
         ids.dedup();
         let select = format!(
-            "SELECT {{now}}, t.id, t.owner, t.pass, t.status, t.run_at, t.wakes, t.wake_on,
+            "SELECT {{now}}, t.id, t.owner, t.pass, t.status, t.run_at, t.wakes, t.wake_on, t.saved,
                     t.cancelled, t.cleanup, t.permit, t.lost_by, t.lane, t.options
              FROM {} {lock}",
             session.dialect().join("job", BY_ID)
@@ -117,6 +145,7 @@ impl<'a> Live<'a> {
                 run_at: cells.get()?,
                 wakes: cells.get()?,
                 wake_on: cells.get()?,
+                saved: cells.get()?,
                 cancelled: cells.get()?,
                 cleanup: cells.get()?,
                 permit: cells.get()?,
@@ -181,7 +210,9 @@ impl<'a> Live<'a> {
         let (now, mut watchers) = (self.now, Vec::new());
         for &id in ids {
             let Some(job) = self.get(id) else { continue };
-            if job.row.owner.is_some() || job.row.cleanup {
+            // Freeing a permit locks its gate, which a caller's transaction would keep shut.
+            let needs_gate = job.row.permit.is_some() && session.role() == Role::Caller;
+            if job.row.owner.is_some() || job.row.cleanup || needs_gate {
                 job.row.cancel(now);
                 continue;
             }
@@ -190,11 +221,7 @@ impl<'a> Live<'a> {
             self.end_if_owned(id, pass, Cow::Owned(end), None);
             watchers.extend(options.watcher());
         }
-        self.lock(session, watchers.clone()).await?;
-        for watcher in watchers {
-            self.wake(watcher);
-        }
-        Ok(())
+        self.wake_or_owe(session, watchers).await
     }
 
     /// Writes every change. Gives whether any job may have become claimable.
@@ -213,6 +240,10 @@ impl<'a> Live<'a> {
         if !self.endings.is_empty() {
             move_to_history(session, &self.endings).await?;
         }
+        if !self.owed.is_empty() {
+            owe(session, &Vec::from_iter(&self.owed)).await?;
+            return Ok(true);
+        }
         let is_free = |job: &Locked<'_>| job.row.owner.is_none() && job.row.run_at != NEVER;
         let has_moved =
             |job: &Locked<'_>| job.as_read.owner.is_some() || job.row.run_at != job.as_read.run_at;
@@ -229,6 +260,7 @@ async fn update(session: &mut Session<'_>, jobs: &[(&JobId, &Locked<'_>)]) -> Re
         .int("run_at", |(_, job)| job.row.run_at)
         .int("wakes", |(_, job)| job.row.wakes)
         .int("wake_on", |(_, job)| job.row.wake_on)
+        .int("saved", |(_, job)| job.row.saved)
         .int("cancelled", |(_, job)| i64::from(job.row.cancelled))
         .int("cleanup", |(_, job)| i64::from(job.row.cleanup))
         .optional_text("permit", |(_, job)| job.row.permit.as_ref())
@@ -241,6 +273,7 @@ async fn update(session: &mut Session<'_>, jobs: &[(&JobId, &Locked<'_>)]) -> Re
         ("run_at", "r.run_at"),
         ("wakes", "r.wakes"),
         ("wake_on", "r.wake_on"),
+        ("saved", "r.saved"),
         ("cancelled", "r.cancelled"),
         ("cleanup", "r.cleanup"),
         ("permit", "r.permit"),
@@ -267,6 +300,15 @@ async fn rewrite(session: &mut Session<'_>, jobs: &[(JobId, &Rewrite<'_>)]) -> R
         session.execute(&Query::new(update).rows(rows)).await?;
     }
     Ok(())
+}
+
+async fn owe(session: &mut Session<'_>, owed: &[(&JobId, &i64)]) -> Result<()> {
+    let rows = Rows::of(owed)
+        .int("id", |_| id::random())
+        .id("job", |(job, _)| **job)
+        .int("wakes", |(_, wakes)| **wakes);
+    let insert = "INSERT INTO {wake} (id, job, wakes) SELECT r.id, r.job, r.wakes FROM {rows}";
+    session.execute(&Query::new(insert).rows(rows)).await.map(drop)
 }
 
 async fn move_to_history(session: &mut Session<'_>, endings: &[Ending<'_>]) -> Result<()> {

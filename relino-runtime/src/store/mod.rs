@@ -14,6 +14,7 @@ pub mod key;
 mod line;
 mod live;
 pub mod node;
+pub mod owed;
 pub mod pause;
 pub mod prune;
 pub mod query;
@@ -71,9 +72,9 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn new(db: Db, payload_limit: usize) -> Self {
+    pub fn new(db: Db, payload_limit: usize, notifies: bool) -> Self {
         let db = Arc::new(db);
-        let (wakeup, ends, cluster) = (Wakeup::new(&db), Arc::default(), Arc::default());
+        let (wakeup, ends, cluster) = (Wakeup::new(&db, notifies), Arc::default(), Arc::default());
         let shared = Shared { wakeup, ends, cluster, payload_limit };
         Self {
             enqueues: Batch::new(&db, Enqueues(shared.clone())),

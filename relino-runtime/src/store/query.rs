@@ -48,10 +48,7 @@ pub async fn find(session: &mut Session<'_>, ids: &[JobId]) -> Result<HashMap<Jo
                 cancelled: row.get()?,
                 ended_at: row.get()?,
             };
-            // A repeated enqueue sees its own live row beside the ended one, which is the truth.
-            if status.has_ended() || !found.contains_key(&id) {
-                found.insert(id, job);
-            }
+            found.insert(id, job);
             Ok(())
         };
         session.fetch(&Query::new(select.clone()).rows(Rows::ids(ids)), read).await?;
@@ -127,6 +124,22 @@ pub async fn records(session: &mut Session<'_>, ids: &[JobId]) -> Result<Vec<Rec
     };
     session.fetch(&query, read).await?;
     Ok(jobs)
+}
+
+/// A job's `at_most_once` step that has no recorded end. No output is read, since the size of those
+/// may be what killed the job's last node.
+pub async fn doubt(session: &mut Session<'_>, id: JobId) -> Result<Option<Record>> {
+    let select =
+        Query::new("SELECT path, detail FROM {record} WHERE job = {id} AND output IS NULL");
+    let mut doubt = None;
+    let read = |row: &mut crate::db::Row<'_>| {
+        let (path, detail) = (row.get()?, serde_json::from_str(&row.get::<String>()?));
+        let record = Record { path, output: None, detail: detail.unwrap_or_default() };
+        doubt = doubt.take().or(Some(record).filter(Record::is_unaccounted_for));
+        Ok(())
+    };
+    session.fetch(&select.bind("id", id), read).await?;
+    Ok(doubt)
 }
 
 /// The server's version, and whether a commit waits for the disk.

@@ -104,13 +104,8 @@ async fn write(session: &mut Session<'_>, live: Live<'_>, schedules: &[Stored]) 
 
 /// Stores each of `jobs`, or else gives its definition to the schedule that has its name. A pause
 /// stays. Code takes the name of any schedule, but gives up its own only once no node declares it.
-pub async fn put(
-    session: &mut Session<'_>,
-    jobs: &[&(NewJob, Definition)],
-    is_repeat: bool,
-) -> Result<()> {
-    let enqueued =
-        enqueue(session, &jobs.iter().map(|(job, _)| job).collect::<Vec<_>>(), is_repeat).await?;
+pub async fn put(session: &mut Session<'_>, jobs: &[&(NewJob, Definition)]) -> Result<()> {
+    let enqueued = enqueue(session, &jobs.iter().map(|(job, _)| job).collect::<Vec<_>>()).await?;
     let existing = jobs.iter().zip(enqueued).filter(|(_, enqueued)| enqueued.is_duplicate);
     let existing: HashMap<_, _> = existing.map(|(new, enqueued)| (enqueued.id, *new)).collect();
     if existing.is_empty() {
@@ -140,21 +135,18 @@ pub async fn set_paused(session: &mut Session<'_>, name: &str, is_paused: bool) 
     write(session, live, &[stored]).await
 }
 
-/// Starts a run with the id `id` now. Where runs may not overlap, an unfinished one stands for it.
-pub async fn trigger(session: &mut Session<'_>, name: &str, id: JobId) -> Result<Enqueued> {
+/// Starts a run now. Where runs may not overlap, an unfinished one stands for it.
+pub async fn trigger(session: &mut Session<'_>, name: &str) -> Result<Enqueued> {
     let (live, mut stored) = lock(session, name).await?;
-    let runs = [&stored.standing.runs[..], &[id]].concat();
-    let runs = query::find(session, &runs).await?;
-    let unfinished = runs.values().filter(|run| !run.status.has_ended());
-    match unfinished.map(|run| run.id).max().filter(|_| !stored.definition.schedule.overlap) {
-        _ if runs.contains_key(&id) => return Ok(Enqueued { id, is_duplicate: false }),
-        Some(id) => return Ok(Enqueued { id, is_duplicate: true }),
-        None => {}
+    let runs = query::find(session, &stored.standing.runs).await?;
+    let unfinished = runs.values().filter(|run| !run.status.has_ended()).map(|run| run.id);
+    if let Some(id) = unfinished.max().filter(|_| !stored.definition.schedule.overlap) {
+        return Ok(Enqueued { id, is_duplicate: true });
     }
-    let run = NewJob { id, ..stored.definition.run(stored.id, &stored.standing, Due::NOW) };
-    stored.standing.started(id);
-    enqueue(session, &[&run], false).await?;
-    write(session, live, &[stored]).await.map(|()| Enqueued { id, is_duplicate: false })
+    let run = stored.definition.run(stored.id, &stored.standing, Due::NOW);
+    stored.standing.started(run.id);
+    enqueue(session, &[&run]).await?;
+    write(session, live, &[stored]).await.map(|()| Enqueued { id: run.id, is_duplicate: false })
 }
 
 /// Has schedules follow runs that an operator brings back, each given after its schedule's job. Gives

@@ -16,17 +16,16 @@ use crate::db::{Query, Session};
 use crate::error::{Error, Result};
 
 /// Takes the positions of `jobs`. One whose position is taken is added to `holders`. Gives the numbers
-/// of those that asked for the next.
+/// of those that asked for the next, and the tails that the caller must write.
 pub async fn take_positions(
     session: &mut Session<'_>,
     jobs: &[&NewJob],
     holders: &mut Holders,
-    is_repeat: bool,
-) -> Result<HashMap<JobId, i64>> {
+) -> Result<(HashMap<JobId, i64>, Gates)> {
     let jobs = jobs.iter().filter_map(|job| Some((job.id, job.options.position.as_deref()?)));
     let jobs: Vec<_> = jobs.collect();
     if jobs.is_empty() {
-        return Ok(HashMap::new());
+        return Ok(Default::default());
     }
     let mut heads = Gates::read(session, jobs.iter().map(|(_, at)| at.head()).collect()).await?;
     let (mut open, mut passed, mut last) = (Vec::new(), Vec::new(), Vec::new());
@@ -53,11 +52,6 @@ pub async fn take_positions(
         passed.iter().map(|key| (key.job, earlier(key.job))).filter(|(id, other)| id != other),
     );
 
-    if is_repeat {
-        let stored =
-            query::find(session, &last.iter().map(|(id, _)| *id).collect::<Vec<_>>()).await?;
-        last.retain(|(id, _)| !stored.contains_key(id));
-    }
     let mut numbers = HashMap::new();
     // Only `sequence_at` on the same sequence can have taken the next number.
     while !last.is_empty() {
@@ -74,7 +68,7 @@ pub async fn take_positions(
         key::take(session, wanted, &mut taken).await?;
         last.retain(|(id, _)| taken.contains_key(id));
     }
-    tails.write(session).await.map(|()| numbers)
+    Ok((numbers, tails))
 }
 
 /// The first position of a sequence that has not been passed.

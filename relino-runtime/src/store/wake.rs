@@ -3,7 +3,6 @@
 use relino_core::id::JobId;
 use relino_core::status::Status;
 use relino_core::time::Millis;
-use uuid::Uuid;
 
 use super::line::{self, Traffic};
 use super::live::Live;
@@ -22,18 +21,12 @@ pub enum Kind {
 }
 
 pub struct Signal {
-    /// Tells whether an earlier try has stored it.
-    pub id: Uuid,
     pub name: String,
     pub payload: String,
 }
 
 /// Delivers `messages`, and tells for each whether its job was still live.
-pub async fn deliver(
-    session: &mut Session<'_>,
-    messages: &[Message],
-    is_repeat: bool,
-) -> Result<Vec<Result<()>>> {
+pub async fn deliver(session: &mut Session<'_>, messages: &[Message]) -> Result<Vec<Result<()>>> {
     let mut live = Live::default();
     let ids = messages.iter().map(|message| message.job).collect();
     let found = live.lock_unless_ended(session, ids).await?;
@@ -41,7 +34,6 @@ pub async fn deliver(
     let (mut results, mut signals, mut cancels) = (Vec::new(), Vec::new(), Vec::new());
     for Message { job, kind } in messages {
         let is_delivered = match kind {
-            Kind::Signal(signal) if is_repeat && is_stored(session, *job, signal).await? => true,
             Kind::Signal(signal) => {
                 live.wake(*job).map(|number| signals.push((*job, number, signal))).is_some()
             }
@@ -64,22 +56,13 @@ pub async fn deliver(
         let rows = Rows::of(&signals)
             .id("job", |(job, ..)| *job)
             .int("number", |(_, number, _)| *number)
-            .id("id", |(.., signal)| signal.id)
             .text("name", |(.., signal)| &signal.name)
             .text("payload", |(.., signal)| &signal.payload);
-        let insert = "INSERT INTO {signal} (job, number, sent_at, id, name, payload)
-                      SELECT r.job, r.number, {now}, r.id, r.name, r.payload FROM {rows}";
+        let insert = "INSERT INTO {signal} (job, number, sent_at, name, payload)
+                      SELECT r.job, r.number, {now}, r.name, r.payload FROM {rows}";
         session.execute(&Query::new(insert).rows(rows)).await?;
     }
     Ok(results)
-}
-
-async fn is_stored(session: &mut Session<'_>, job: JobId, signal: &Signal) -> Result<bool> {
-    let query =
-        Query::new("SELECT 1 FROM {signal} WHERE job = {of} AND name = {name} AND id = {id}");
-    let query =
-        query.bind("of", job).bind("name", signal.name.as_str()).bind("id", JobId::from(signal.id));
-    Ok(!session.fetch(&query, |_| Ok(())).await?.is_empty())
 }
 
 /// Asks for the first signal of a name that a job has not taken.

@@ -18,9 +18,11 @@ use relino_core::status::Status;
 
 use super::Node;
 use crate::context::{Context, KeyOf, Pass, Stop};
+use crate::db::session;
 use crate::error::Result;
 use crate::store::cluster::RECENT;
 use crate::store::gate::Start;
+use crate::store::query;
 
 /// How long a suspect waits in its slot for its trial, and then outside it.
 const TRIAL_PATIENCE: Duration = Duration::from_millis(200);
@@ -62,13 +64,16 @@ fn or_give_back(pass: &Pass, stage: Result<Stage>) -> Stage {
 async fn recover(pass: &Pass) -> Stage {
     let Some(lost_node) = &pass.job.lost_by else { return Continue(()) };
     tracing::warn!(node = ?lost_node, "the job's node was lost");
-    // If the job is given up, its records tell whether a step is in doubt.
-    let _ = pass.steps().await;
-    let commit = pass.recover(lost_node);
+    let db = &pass.store().db;
+    let doubt = session!(db.read(), None, |session| query::doubt(session, pass.job.id).await?);
+    let commit = pass.recover(lost_node, doubt.await.ok().flatten());
     if commit.fate != Fate::Stay {
         return Break(Some(commit));
     }
-    pass.save(commit).await.map_or(Break(None), |_| Continue(()))
+    let Some(_) = pass.save(commit).await else { return Break(None) };
+    // If a later stage fails the job, its records tell whether a step is in doubt.
+    let _ = pass.steps().await;
+    Continue(())
 }
 
 /// Fails a job whose `retries` have been lowered below the attempts that it has had.

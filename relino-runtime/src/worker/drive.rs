@@ -23,7 +23,11 @@ pub async fn drive(node: &Node, pass: &Arc<Pass>) -> Option<Outcome> {
     let outcome = match pass.flow(|flow| flow.verdict()) {
         Some(outcome) => outcome,
         None if !pass.lease.is_held() => Outcome::GivenBack,
-        None => call_handler(node, pass).await,
+        None => match call_handler(node, pass).await {
+            // A handler that sees `is_cancelled` after the lease has lapsed rightly gives up.
+            Outcome::Failed(_) if !pass.lease.is_held() => Outcome::GivenBack,
+            outcome => outcome,
+        },
     };
     pass.end_flow(outcome)
 }

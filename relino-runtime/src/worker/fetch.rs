@@ -136,6 +136,9 @@ impl Fetcher {
         if survey.has_mail {
             node.has_mail.notify_one();
         }
+        if survey.has_owed_wakes {
+            node.has_owed_wakes.notify_one();
+        }
         self.sources.retain(|_, source| !source.heads.is_empty() || !source.queue.is_idle());
         Ok(())
     }

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use relino_core::catalogue::Catalogue;
-use relino_core::json;
 use relino_core::time::{self, Millis};
+use relino_core::{id, json};
 use tokio::sync::{oneshot, watch};
 
 use super::builder::Settings;
@@ -88,7 +88,7 @@ impl Heart {
         started: oneshot::Sender<Result<watch::Receiver<Beat>>>,
         told_to_leave: oneshot::Receiver<oneshot::Sender<()>>,
     ) {
-        let beats = match self.db.retry(deadline, |_| self.beat(None)).await {
+        let beats = match self.db.retry(deadline, || self.beat(None)).await {
             Ok(first) => watch::Sender::new(first),
             Err(error) => return drop(started.send(Err(error))),
         };
@@ -138,7 +138,7 @@ impl Heart {
             }
             None => None,
         };
-        let id = renewed.map_or_else(node::new_id, |last| last.lease.node);
+        let id = renewed.map_or_else(id::random, |last| last.lease.node);
         if renewed.is_none() {
             node::register(session, id, &self.name, time::span(self.lease), &self.catalogue)
                 .await?;

@@ -9,6 +9,7 @@ mod heartbeat;
 mod inbox;
 mod meter;
 mod node;
+mod owed;
 mod queue;
 mod reaper;
 mod run;
@@ -194,6 +195,7 @@ async fn background(node: Arc<Node>) {
     let chores = async {
         tokio::join!(
             Box::pin(inbox::empty(&node)),
+            Box::pin(owed::give(&node)),
             Box::pin(tidy::tidy(&node)),
             Box::pin(meter::gauge(&node))
         );

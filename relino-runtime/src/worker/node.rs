@@ -33,6 +33,8 @@ pub struct Node {
     pub runtime: Handle,
     /// Tells that the inbox has rows.
     pub has_mail: Notify,
+    /// Tells that wakes are owed.
+    pub has_owed_wakes: Notify,
     /// Outcomes that are not yet stored. While there are too many, nothing is claimed.
     pub unsaved: Arc<Tally>,
     /// Tells the fetch loop that a queue is running low.
@@ -64,6 +66,7 @@ impl Node {
             vitals,
             runtime: Handle::current(),
             has_mail: Notify::new(),
+            has_owed_wakes: Notify::new(),
             unsaved: Tally::with_limit(4 * MAX_AHEAD),
             has_room: Notify::new(),
             trial: Arc::new(Semaphore::new(1)),

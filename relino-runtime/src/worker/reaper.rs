@@ -1,7 +1,7 @@
 //! Declares silent nodes lost, and frees their jobs. The node that finds one silent frees its jobs at
 //! once. To spare the database, only the node on duty goes on looking for more.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,15 +10,18 @@ use super::heartbeat::Beat;
 use crate::builtin::schedule;
 use crate::db::session;
 use crate::error::Result;
-use crate::store::Store;
 use crate::store::cluster::Member;
-use crate::store::node;
+use crate::store::node::{self, Stretch};
+use crate::store::{Store, search};
 
 /// The most jobs that one transaction frees.
 const BATCH: usize = 2000;
 
 /// The longest pause between sweeps, in leases.
 const MAX_PAUSE: u32 = 64;
+
+/// Routine sweeps get at most this share of the time.
+const SWEEP_SHARE: u32 = 50;
 
 struct Reaper {
     node: Arc<Node>,
@@ -38,7 +41,7 @@ pub async fn reap(node: Arc<Node>) {
     let mut reaper = Reaper {
         node,
         known: HashSet::new(),
-        next_sweep: Instant::now(),
+        next_sweep: Instant::now() + pause / 2,
         pause,
         must_sweep: false,
         must_ensure_schedules: false,
@@ -67,10 +70,12 @@ impl Reaper {
 
         // A lost node's last claim may commit after any one sweep, so sweeps go on, ever more rarely.
         if self.must_sweep || (self.node.is_on_duty() && Instant::now() >= self.next_sweep) {
+            let began = Instant::now();
             if sweep(store).await? {
                 self.pause = settings.heartbeat();
             }
-            (self.must_sweep, self.next_sweep) = (false, Instant::now() + self.pause / 2);
+            let rest = (self.pause / 2).max(began.elapsed() * SWEEP_SHARE);
+            (self.must_sweep, self.next_sweep) = (false, Instant::now() + rest);
             self.pause = (self.pause * 2).min(settings.lease * MAX_PAUSE);
         }
 
@@ -103,16 +108,22 @@ async fn live_nodes(store: &Store, beat: &Beat) -> Result<(HashSet<i64>, bool)> 
 /// Frees the jobs whose owner is no live node. Gives whether there were any.
 async fn sweep(store: &Store) -> Result<bool> {
     let (db, mut has_found) = (&store.db, false);
-    loop {
-        let orphans = session!(db.read(), |s| node::orphans(s, BATCH as i64).await?).await?;
-        if orphans.is_empty() {
-            return Ok(has_found);
+    let lanes = session!(db.read(), |s| search::lanes(s, None).await?).await?;
+    let first = |(lane, run_at): (String, i64)| Stretch { lane, after: run_at.saturating_sub(1) };
+    // Claims take a lane from its front, so every lane's first stretch comes before any second.
+    let mut stretches: VecDeque<_> = lanes.into_iter().map(first).collect();
+    while let Some(stretch) = stretches.pop_front() {
+        let (end, orphans) = session!(db.read(), |session| {
+            let end = stretch.end(session).await?;
+            (end, node::orphans(session, &stretch, end).await?)
+        })
+        .await?;
+        for orphans in orphans.chunks(BATCH) {
+            session!(db.write(), |s| node::free_if_unmoved(s, orphans).await?).await?;
+            store.shared.wakeup.hint();
+            has_found = true;
         }
-        has_found = true;
-        let has_freed = session!(db.write(), |s| node::free_if_unmoved(s, &orphans).await?).await?;
-        store.shared.wakeup.hint();
-        if orphans.len() < BATCH || !has_freed {
-            return Ok(true);
-        }
+        stretches.extend(end.map(|after| Stretch { after, ..stretch }));
     }
+    Ok(has_found)
 }

@@ -9,6 +9,8 @@ mod keys;
 mod limits;
 mod load;
 mod migrations;
+#[cfg(unix)]
+mod postgres;
 mod queues;
 mod replay;
 mod retries;

@@ -47,6 +47,19 @@ async fn a_refused_request_leaves_the_transaction_usable() {
 }
 
 #[tokio::test]
+async fn no_job_outlasts_a_transaction_that_the_database_has_already_ended() {
+    let (site, relino, _) = setup().await;
+    with_connection!(site, |connection| {
+        let mut tx = connection.begin().await.unwrap();
+        // MySQL does this at a deadlock, and SQLite at a full disk. sqlx does not notice.
+        let mishap = if site.kind() == Kind::Postgres { "SELECT 1 / 0" } else { "ROLLBACK" };
+        let _ = tx.execute(mishap).await;
+        assert_says(relino.enqueue_in(&mut tx, echo("")).await.unwrap_err(), "transaction");
+    });
+    assert_eq!(count(&site, "job", ECHO).await, 0);
+}
+
+#[tokio::test]
 async fn a_key_taken_after_the_snapshot_never_gives_a_second_job() {
     let (site, relino, _) = setup().await;
     let begin = match site.kind() {

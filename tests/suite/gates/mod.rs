@@ -1,6 +1,7 @@
 //! Sequences, limits and debouncing, each on a cluster of three nodes.
 
 mod blockers;
+mod callers;
 mod concurrency;
 mod debounce;
 mod kills;

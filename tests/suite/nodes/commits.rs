@@ -3,14 +3,14 @@
 use std::future::ready;
 use std::time::Duration;
 
-use relino::{Cause, Context, JobId, Request, job};
+use relino::{Cause, Context, Error, JobId, Request, job};
 use serde::de::DeserializeOwned;
 
 use super::jobs::{first_attempt_on, nodes_quick, write, write_within_200_ms};
 use super::{causes, output};
 use crate::support::process::{Parent, Plan};
 use crate::support::proxy::{Fate, Proxy};
-use crate::support::{Kind, LEASE, Probe, Site, eventually, setup};
+use crate::support::{Kind, LEASE, Probe, Site, eventually, setup, soon};
 
 const FATES: [Fate; 3] = [Fate::ReplyLost, Fate::Late, Fate::Lost];
 
@@ -53,6 +53,76 @@ async fn an_enqueue_is_stored_once_even_if_the_job_has_run_meanwhile() {
     assert_eq!(probe.events().len(), 6, "{:?}", probe.events());
     let stored = "SELECT (SELECT count(*) FROM ns_job) + (SELECT count(*) FROM ns_history)";
     assert_eq!(site.sql(stored).await, [6]);
+}
+
+#[job(keep = "0s")]
+async fn nodes_traceless(#[state] parent: &Parent, label: String) -> anyhow::Result<()> {
+    parent.note(label);
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs a database server"]
+async fn an_enqueue_is_stored_once_even_if_nothing_is_left_of_the_job() {
+    let (site, _relino, probe) = setup().await;
+    let proxy = Proxy::start(&site).await;
+    let relino = proxy.site.connect().await;
+    let a = plan(&site, &["nodes_traceless"]).spawn("a", &probe);
+    let requests = [
+        nodes_traceless("plain".into()),
+        nodes_traceless("in order".into()).sequence("s"),
+        nodes_traceless("burst".into()).debounce(Duration::ZERO),
+    ];
+    let is_drained = async || site.sql("SELECT count(*) FROM ns_job").await == [0];
+    for (request, label) in requests.into_iter().zip(["plain", "in order", "burst"]) {
+        let commit = proxy.hold_commit(label);
+        let (job, ()) = tokio::join!(relino.enqueue(request), async {
+            let commit = commit.await;
+            let begin = if site.kind() == Kind::Postgres { "BEGIN" } else { "START TRANS" };
+            let inquiry = proxy.hold(begin.as_bytes());
+            commit.meet(Fate::ReplyLost);
+            let inquiry = inquiry.await;
+            probe.seen(label).await;
+            eventually(is_drained).await;
+            inquiry.meet(Fate::Delivered);
+        });
+        assert!(!job.unwrap().is_duplicate(), "{label}");
+        eventually(is_drained).await;
+    }
+    a.terminate().await;
+    assert_eq!(probe.events(), ["plain", "in order", "burst"]);
+}
+
+#[tokio::test]
+#[ignore = "needs a database server"]
+async fn a_signal_is_stored_once() {
+    let site = Site::new();
+    let proxy = Proxy::start(&site).await;
+    let job = proxy.site.connect().await.enqueue(nodes_quick(String::new())).await.unwrap();
+    for fate in FATES {
+        let value = format!("signal {fate:?}");
+        let commit = proxy.hold_commit(&value);
+        tokio::join!(job.signal("go", &value), async { commit.await.meet(fate) }).0.unwrap();
+    }
+    assert_eq!(site.sql("SELECT number FROM ns_signal ORDER BY number").await, [1, 2, 3]);
+}
+
+#[tokio::test]
+#[ignore = "needs a database server"]
+async fn a_commit_that_cannot_be_looked_into_is_reported_as_unconfirmed() {
+    let site = Site::new();
+    let proxy = Proxy::start(&site).await;
+    let builder = proxy.site.builder().timeout(Duration::from_secs(2));
+    let relino = builder.connect(&proxy.site.url).await.unwrap();
+    let commit = proxy.hold_commit("unsure");
+    let (result, _held) = tokio::join!(soon(relino.enqueue(nodes_quick("unsure".into()))), async {
+        let held = commit.await;
+        proxy.refuse();
+        held
+    });
+    assert!(matches!(result, Err(Error::Unconfirmed(_))), "{result:?}");
+    let result = relino.enqueue(nodes_quick("refused".into())).await;
+    assert!(matches!(result, Err(Error::Database(_))), "{result:?}");
 }
 
 /// Runs a job for each way in which a commit can go wrong, none of which may count as a failure.
@@ -105,6 +175,42 @@ async fn neither_a_checkpoint_nor_a_completion_makes_anything_run_again() {
         let events = survives(&Site::new(), marker, nodes_one_step).await;
         assert_eq!(events, ["step", "end"].repeat(3), "{marker}");
     }
+}
+
+#[job(retries = 0)]
+async fn nodes_one_spawn(ctx: &Context, tag: String) -> anyhow::Result<()> {
+    ctx.spawn("only", nodes_traceless(format!("child {tag}")).sequence("children")).await?;
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs a database server"]
+async fn a_child_is_spawned_once() {
+    let site = Site::new();
+    survives(&site, "child", nodes_one_spawn).await;
+    assert_eq!(site.sql("SELECT count(*) FROM ns_job WHERE lane = 'nodes_traceless'").await, [3]);
+}
+
+#[job(every = "1s", keep = "0s")]
+async fn nodes_tick(ctx: &Context, #[state] parent: &Parent) -> anyhow::Result<()> {
+    parent.note(format_args!("{:?}", ctx.scheduled_at()));
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs a database server"]
+async fn a_tick_has_one_run() {
+    let (site, _relino, probe) = setup().await;
+    let proxy = Proxy::start(&site).await;
+    let a = plan(&proxy.site, &["nodes_tick"]).spawn("a", &probe);
+    for fate in FATES {
+        proxy.hold_commit("_witness VALUES").await.meet(fate);
+        let runs = probe.events().len();
+        eventually(async || probe.events().len() > runs).await;
+    }
+    a.terminate().await;
+    let ticks = probe.events();
+    assert!(ticks.iter().all(|tick| probe.count(tick) == 1), "{ticks:?}");
 }
 
 #[job(retries = 0)]

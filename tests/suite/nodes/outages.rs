@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::time::{Instant, SystemTime};
 
-use relino::{Cause, job};
+use relino::{Cause, Context, job};
 
 use super::jobs::{first_attempt_on, nodes_held, nodes_quick, wait_for_go};
 use super::{beats_on, causes, declared_lost, lock_if_sqlite, output, registered, run};
@@ -184,4 +184,34 @@ mod sqlite {
         b.terminate().await;
         assert_eq!(probe.events(), ["start on a", "stop on a"]);
     }
+}
+
+/// Never yields. Until it is told to go, it gives up only when it is asked to.
+#[job(retries = 0)]
+async fn nodes_obliging(ctx: &Context, #[state] parent: &Parent) -> anyhow::Result<()> {
+    if ctx.get::<bool>("has run")?.is_some() {
+        return Ok(());
+    }
+    ctx.set("has run", true)?;
+    ctx.step("save", async { anyhow::Ok(()) }).await?;
+    parent.note("spinning");
+    while !ctx.is_cancelled() {
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    parent.note("gave up");
+    anyhow::bail!("it was asked to stop")
+}
+
+#[tokio::test]
+#[ignore = "needs a database server"]
+async fn an_error_in_answer_to_a_lapsed_lease_uses_no_retry() {
+    let (site, relino, probe) = setup().await;
+    let proxy = Proxy::start(&site).await;
+    let _a = Plan::new(&proxy.site, &["nodes_obliging"]).spawn("a", &probe);
+    let job = relino.enqueue(nodes_obliging()).await.unwrap();
+    probe.seen("spinning").await;
+    proxy.refuse();
+    probe.seen("gave up").await;
+    proxy.admit();
+    output(&job).await;
 }

@@ -134,3 +134,22 @@ async fn ten_thousand_children_wake_their_parent_once() {
     assert_eq!(app.probe.count("pass"), 2);
     soon(children.shutdown()).await;
 }
+
+#[job(retries = 0)]
+async fn children_wordy() -> anyhow::Result<()> {
+    anyhow::bail!("{}", "no ".repeat(1300))
+}
+
+#[job(backoff = "0s")]
+async fn children_all_failing(ctx: &Context) -> anyhow::Result<Vec<usize>> {
+    let children = ctx.spawn_many("all", (0..200).map(|_| children_wordy())).await?;
+    let errors = ctx.join(children).await?.into_iter().filter_map(Result::err);
+    Ok(errors.map(|error| error.message().len()).collect())
+}
+
+#[tokio::test]
+async fn a_join_shortens_the_errors_beyond_its_limit() {
+    let app = App::running(&["children_all_failing", "children_wordy"]).await;
+    let lengths = app.run(children_all_failing()).await;
+    assert_eq!((lengths.len(), lengths[0], lengths[199]), (200, 3900, "the child failed".len()));
+}

@@ -54,7 +54,7 @@ pub async fn drop_changed(
 pub async fn cancel(session: &mut Session<'_>, targets: &[Target]) -> Result<Verdicts> {
     let messages: Vec<_> =
         targets.iter().map(|job| Message { job: job.id, kind: Kind::Cancel }).collect();
-    let results = wake::deliver(session, &messages, false).await?.into_iter();
+    let results = wake::deliver(session, &messages).await?.into_iter();
     let verdict = |(job, result): (&Target, Result<()>)| {
         (job.id, result.ok().filter(|()| !job.status.has_ended()).ok_or("it has already ended"))
     };

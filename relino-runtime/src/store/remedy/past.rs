@@ -60,6 +60,8 @@ pub async fn drop_superseded(
     // A job may have two keys, and holders are found by job.
     for nth in 0..2 {
         let keys: Vec<_> = jobs.iter().filter_map(|job| job.keys(job.id).nth(nth)).collect();
+        // A newer job may have taken the key, and been deleted with it.
+        key::take_unused(session, &keys).await?;
         let mut holders = key::lock(session, &keys).await?;
         holders.retain(|job, holder| job != holder);
         jobs.retain(|job| !holders.contains_key(&job.id));

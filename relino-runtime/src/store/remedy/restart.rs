@@ -20,11 +20,7 @@ use crate::store::{BY_ID, key, query, reader};
 
 /// Enqueues each ended job anew. The new job takes over its key, and its position unless that has
 /// been passed. A failed job then counts as cancelled.
-pub async fn restart(
-    session: &mut Session<'_>,
-    targets: &[Target],
-    is_repeat: bool,
-) -> Result<Verdicts> {
+pub async fn restart(session: &mut Session<'_>, targets: &[Target]) -> Result<Verdicts> {
     let targets: HashMap<_, _> = targets.iter().map(|target| (target.id, target)).collect();
     let (mut jobs, mut verdicts) =
         (lock_ended(session, targets.keys().copied().collect()).await?, Verdicts::new());
@@ -55,7 +51,7 @@ pub async fn restart(
         NewJob { id: targets[&job.id].successor, due: Due::After(targets[&job.id].delay), ..new }
     };
     let successors: Vec<_> = jobs.iter().map(successor).collect();
-    enqueue(session, &successors.iter().collect::<Vec<_>>(), is_repeat).await?;
+    enqueue(session, &successors.iter().collect::<Vec<_>>()).await?;
 
     verdicts.extend(jobs.iter().map(|job| (job.id, Ok(()))));
 

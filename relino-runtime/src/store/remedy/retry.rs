@@ -14,7 +14,7 @@ use super::past::{self, Past, Verdicts, WOULD_OVERLAP, drop_superseded, lock_end
 use crate::db::{Query, Rows, Session, chunks};
 use crate::error::{Error, Result};
 use crate::store::live::{Live, Locked};
-use crate::store::{BY_ID, commit, query};
+use crate::store::{BY_ID, commit, key, query};
 
 const WAS_SKIPPED: &str = "its position was skipped; restart it to run it outside its sequence";
 
@@ -56,6 +56,9 @@ pub async fn retry(session: &mut Session<'_>, targets: &[Target]) -> Result<Verd
         let overlapping = past::rejoin_schedules(session, &jobs, |id| id).await?;
         verdicts.extend(overlapping.iter().map(|id| (*id, Err(WOULD_OVERLAP))));
         able.retain(|(job, ..)| !overlapping.contains(&job.id));
+        let cancelled = able.iter().filter(|(job, ..)| job.status == Status::Cancelled);
+        key::renew(session, &Vec::from_iter(cancelled.flat_map(|(job, ..)| job.keys(job.id))))
+            .await?;
 
         let (mut revived, mut children) = (Vec::new(), HashMap::new());
         for (job, records, own) in able {

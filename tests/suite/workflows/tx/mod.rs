@@ -163,6 +163,15 @@ mod sqlite {
     }
 
     #[tokio::test]
+    async fn nothing_commits_by_itself_after_a_swallowed_rollback() {
+        let app = ledger(|worker| worker).await;
+        let clash = app.site.prefixed("INSERT OR ROLLBACK INTO ns_entry VALUES (NULL)").0;
+        let script = vec![app.insert(1), Act::Swallow(clash), app.insert(2)];
+        failure(&app.submit(Place::Job.request(Kind::Sqlite, script).retries(1)).await).await;
+        assert_eq!(app.entries().await, [0; 0]);
+    }
+
+    #[tokio::test]
     async fn writes_that_would_wait_for_the_handlers_own_transaction_are_refused() {
         let app = ledger(|worker| worker).await;
         for place in PLACES {

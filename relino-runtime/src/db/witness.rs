@@ -1,0 +1,91 @@
+//! Transactions that must not be applied twice.
+//!
+//! When a connection breaks at a `COMMIT`, the sender cannot tell whether it landed, and what it
+//! stored may have run and been deleted by the time that it could look. So such a commit also writes
+//! a row under a random id. A sender in doubt tries to write that row itself. Either it finds the
+//! commit's, or its own makes the commit fail, however late that arrives.
+
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use relino_core::id;
+use relino_core::time::Millis;
+
+use super::{Class, Db, Link, Query, Rows, Session, session};
+use crate::error::{Error, Result};
+
+/// How many witnesses that have served are deleted together.
+const BATCH: usize = 100;
+
+/// How long those stay that their process did not delete.
+const KEEP: Millis = 7 * 24 * 60 * 60 * 1000;
+
+/// The witnesses of this process that have served.
+#[derive(Default)]
+pub(super) struct Spent(Mutex<Vec<i64>>);
+
+/// A transaction whose error means that it did not land, unless that is [`Error::Unconfirmed`].
+pub struct Witnessed<'a> {
+    link: Link<'a>,
+    deadline: Option<Instant>,
+}
+
+impl Db {
+    /// Opens a transaction. If its commit is in doubt, that is looked into until `deadline`.
+    pub async fn write_once(&self, deadline: Option<Instant>) -> Result<Witnessed<'_>> {
+        Ok(Witnessed { link: self.write().await?, deadline })
+    }
+}
+
+impl Witnessed<'_> {
+    pub fn session(&mut self) -> Session<'_> {
+        self.link.session()
+    }
+
+    pub async fn roll_back(self) -> Result<()> {
+        self.link.roll_back().await
+    }
+
+    pub async fn finish(mut self) -> Result<()> {
+        let (db, id) = (self.link.db, id::random());
+        delete_spent(&mut self.link.session(), &db.spent).await?;
+        // Sent with the `COMMIT`, the row costs no round trip. Both values are relino's own numbers.
+        let (namespace, now) = (&db.schema.namespace, db.schema.now_as_sql());
+        let commit = format!("INSERT INTO {namespace}_witness VALUES ({id}, {now}, 1); COMMIT");
+        match self.link.end(&commit).await {
+            Ok(()) => {}
+            Err(error) if db.classify(&error) != Class::Unavailable => return Err(error),
+            Err(error) => {
+                let verdict = session!(db.write(), self.deadline, |s| has_landed(s, id).await?);
+                if !Box::pin(verdict).await.map_err(|cause| Error::Unconfirmed(cause.into()))? {
+                    return Err(error);
+                }
+            }
+        }
+        db.spent.0.lock().push(id);
+        Ok(())
+    }
+}
+
+async fn has_landed(session: &mut Session<'_>, id: i64) -> Result<bool> {
+    let insert = format!(
+        "INSERT INTO {{witness}} (id, written_at, landed) VALUES ({{id}}, {{now}}, 0) {}",
+        session.dialect().if_absent("witness", "landed")
+    );
+    session.execute(&Query::new(insert).bind("id", id)).await?;
+    let select = Query::new("SELECT landed FROM {witness} WHERE id = {id}").bind("id", id);
+    Ok(session.fetch(&select, |row| row.get::<bool>()).await? == [true])
+}
+
+async fn delete_spent(session: &mut Session<'_>, spent: &Spent) -> Result<()> {
+    let full = |ids: &mut Vec<i64>| (ids.len() >= BATCH).then(|| std::mem::take(ids));
+    let Some(ids) = full(&mut spent.0.lock()) else { return Ok(()) };
+    let delete = Query::new(session.dialect().delete("witness", &[("id", "id")], "true"));
+    session.execute(&delete.rows(Rows::of(&ids).int("id", |id| *id))).await.map(drop)
+}
+
+/// Deletes the witnesses that their processes have left behind.
+pub async fn prune(session: &mut Session<'_>) -> Result<()> {
+    let delete = Query::new("DELETE FROM {witness} WHERE written_at < {now} - {keep}");
+    session.execute(&delete.bind("keep", KEEP)).await.map(drop)
+}
