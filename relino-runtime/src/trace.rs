@@ -4,14 +4,17 @@ use std::collections::{BTreeMap, HashMap};
 
 use opentelemetry::Context;
 use opentelemetry::propagation::TextMapPropagator;
+use opentelemetry::trace::TraceContextExt;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
 /// The headers for the current span. There are none outside a trace.
 pub fn current() -> BTreeMap<String, String> {
-    let mut headers = HashMap::new();
-    TraceContextPropagator::new().inject_context(&Span::current().context(), &mut headers);
+    let (context, mut headers) = (Span::current().context(), HashMap::new());
+    // The caller may use OpenTelemetry's own API, and have no `tracing` span.
+    let context = if context.has_active_span() { context } else { Context::current() };
+    TraceContextPropagator::new().inject_context(&context, &mut headers);
     headers.into_iter().filter(|(_, value)| !value.is_empty()).collect()
 }
 

@@ -16,6 +16,7 @@ use relino_core::request::NewJob;
 use relino_core::spec::JobSpec;
 use relino_core::tick::STANDING;
 use serde::Serialize;
+use serde_json::value::to_raw_value;
 
 use crate::context::{Context, Interrupt, Open, Output, Pass};
 
@@ -53,8 +54,10 @@ async fn advance(
     standing: &impl Serialize,
     jobs: Vec<NewJob>,
 ) -> Result<(), Interrupt> {
+    // Not `ctx.set`: a small `payload_limit` is for users' values, and would stop the job for good.
+    let standing = to_raw_value(standing).map_err(Fault::invalid)?;
     // Nothing is awaited between these, so no other commit can save the standing alone.
-    ctx.set(STANDING, standing).map_err(|error| Fault::of(&error))?;
+    ctx.pass.change_state(|state| state.attributes.insert(STANDING.to_owned(), standing));
     if !jobs.is_empty() {
         let mut commit = ctx.pass.checkpoint();
         commit.effects().spawns = jobs;

@@ -22,6 +22,21 @@ async fn a_retry_goes_on_from_the_failed_step_and_a_restart_from_the_top() {
 }
 
 #[tokio::test]
+async fn a_retry_by_filter_gives_a_fresh_budget_and_tells_its_progress() {
+    let desk = Desk::new(ORDER).await;
+    let chosen = desk.put(admin_order(1).retries(2).tag("chosen"), Status::Failed).await;
+    desk.put(admin_order(2), Status::Failed).await;
+
+    let (filter, mut told) = (Filter { tag: some("chosen"), ..Filter::default() }, Vec::new());
+    let retry = desk.change(Action::Retry, filter).on_progress(|done| told.push(tally(done)));
+    assert_eq!(tally(&retry.await.unwrap()), (1, 0));
+    assert_eq!(told, [(1, 0)]);
+    reaches(&chosen, Status::Failed).await;
+    let runs = ["reserve 1", "charge 1", "charge 2"].map(|step| desk.probe.count(step));
+    assert_eq!(runs, [1, 6, 1]);
+}
+
+#[tokio::test]
 async fn a_dry_run_reports_what_the_change_then_does() {
     let desk = Desk::new(ORDER).await;
     desk.put(admin_order(1), Status::Failed).await;

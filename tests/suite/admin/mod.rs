@@ -3,17 +3,20 @@
 mod alerts;
 mod changes;
 mod cluster;
+mod health;
+mod meters;
 mod observe;
 mod search;
+mod traces;
 
 use std::ops::Deref;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::ensure;
 use relino::admin::{Action, Admin, Filter, JobDetail, JobSummary, Report};
 use relino::{Context, Error, Handle, JobId, Request, Status, Worker, job, step};
 
-use crate::support::{Probe, Site, reaches, setup, soon, worker};
+use crate::support::{Probe, Site, eventually, reaches, setup, soon, worker};
 
 type Done = anyhow::Result<()>;
 

@@ -1,12 +1,10 @@
-//! What a worker tells of itself: spans, stored logs and health.
+//! What a worker tells of itself: spans and stored logs.
 
 use std::io;
 
-use relino::Health;
 use tracing_subscriber::prelude::*;
 
 use super::*;
-use crate::support::eventually;
 
 /// Makes an event of each line that a subscriber writes.
 struct Lines(Probe);
@@ -52,14 +50,4 @@ async fn events_are_in_the_spans_of_their_job_and_step_and_the_latest_are_stored
     let JobDetail { log, log_dropped, .. } = desk.detail(&job).await;
     assert_eq!((log.len(), log_dropped), (200, 50));
     assert_eq!((&*log[199].text, &log[199].step), ("working line=249", &some("chatter")));
-}
-
-#[tokio::test]
-async fn a_worker_is_alive_until_it_has_stopped() {
-    let mut desk = Desk::new(ORDER).await;
-    let monitor = desk.worker.as_ref().unwrap().monitor();
-    assert_eq!(monitor.health(), Health::Working);
-    desk.stop().await;
-    eventually(async || monitor.health() == Health::Stopped).await;
-    assert!(!monitor.health().is_alive());
 }

@@ -1,7 +1,5 @@
 //! Finding jobs, and looking at one.
 
-use std::time::SystemTime;
-
 use relino::StepStatus;
 use relino::admin::WaitsFor;
 
@@ -24,6 +22,7 @@ async fn each_filter_lists_and_counts_the_same_jobs() {
         (Filter::status(Status::Failed), failed.clone()),
         (Filter::status(Status::Retrying), vec![retrying]),
         (Filter::status(Status::Succeeded), vec![]),
+        (Filter { name: some("admin_order"), ..Filter::status(Status::Queued) }, vec![queued]),
         (Filter { name: some("admin_other"), ..any() }, vec![]),
         (Filter { queue: some("later"), ..any() }, vec![queued]),
         (Filter { key: some("1"), ..any() }, vec![failed[1]]),
@@ -33,6 +32,8 @@ async fn each_filter_lists_and_counts_the_same_jobs() {
         (Filter { error: some("GATEWAY"), ..any() }, tried),
         (Filter { error: some("%"), ..any() }, vec![]),
         (Filter { parent: Some(failed[0]), ..any() }, vec![]),
+        (Filter { since: Some(SystemTime::now() - DAY), tag: some("t"), ..any() }, failed.clone()),
+        (Filter { since: Some(SystemTime::now() + DAY), ..any() }, vec![]),
         (Filter { until: Some(SystemTime::now() - DAY), ..any() }, vec![]),
     ];
     for (filter, mut expected) in cases {
@@ -40,6 +41,10 @@ async fn each_filter_lists_and_counts_the_same_jobs() {
         assert_eq!(desk.ids(&filter).await, expected, "{filter:?}");
         assert_eq!(desk.list(&filter, 2).await.len(), expected.len(), "{filter:?} in pages");
         assert_eq!(desk.count(&filter).await.unwrap(), expected.len() as u64, "{filter:?}");
+        let counts = desk.counts(&filter).await.unwrap();
+        assert!(counts.iter().all(|(_, count)| count.is_exact), "{filter:?}");
+        let counted: u64 = counts.iter().map(|(_, count)| count.jobs).sum();
+        assert_eq!(counted, expected.len() as u64, "{filter:?} by status");
     }
 }
 
@@ -66,4 +71,40 @@ async fn a_job_is_shown_with_its_steps_and_attempts_or_what_it_waits_for() {
     let later = desk.put(admin_order(8).delay(DAY), Status::Queued).await;
     assert_eq!(desk.detail(&later).await.waits_for, [WaitsFor::Time]);
     assert!(matches!(desk.job(JobId::generate()).await, Err(Error::NotFound(_))));
+}
+
+#[job]
+async fn admin_parent(ctx: &Context) -> anyhow::Result<Option<u32>> {
+    ctx.set("owner", "ada")?;
+    ctx.progress(1, 2);
+    let child = ctx.spawn("child", admin_child()).await?;
+    Ok(ctx.join(child).await?)
+}
+
+#[job]
+async fn admin_child(ctx: &Context) -> anyhow::Result<Option<u32>> {
+    Ok(ctx.wait_for("go", None).await?)
+}
+
+#[tokio::test]
+async fn a_parent_and_its_child_show_each_other_and_what_they_wait_for() {
+    let desk = Desk::new(&["admin_parent", "admin_child"]).await;
+    let job = desk.put(admin_parent(), Status::Waiting).await;
+    let parent = desk.detail(&job).await;
+    assert_eq!((parent.children, parent.waits_for), (1, vec![WaitsFor::Children]));
+    assert_eq!(parent.summary.progress.map(|at| (at.done, at.total)), Some((1, 2)));
+    assert_eq!((parent.attributes["owner"].get(), parent.output), (r#""ada""#, None));
+
+    let children = Filter { parent: Some(job.id()), ..Filter::default() };
+    let [child] = desk.ids(&children).await.try_into().unwrap();
+    let child = desk.relino().handle::<()>(child);
+    let signal = [WaitsFor::Signal("go".to_owned())];
+    eventually(async || desk.detail(&child).await.waits_for == signal).await;
+    assert_eq!(desk.detail(&child).await.summary.parent, Some(job.id()));
+    child.signal("go", 7).await.unwrap();
+    reaches(&job, Status::Succeeded).await;
+    assert_eq!(desk.detail(&job).await.output, some("7"));
+
+    let unknown = desk.put(Request::named("admin_unknown", "{}"), Status::Queued).await;
+    assert!(desk.detail(&unknown).await.waits_for.contains(&WaitsFor::Node));
 }
