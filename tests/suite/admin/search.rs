@@ -108,3 +108,23 @@ async fn a_parent_and_its_child_show_each_other_and_what_they_wait_for() {
     let unknown = desk.put(Request::named("admin_unknown", "{}"), Status::Queued).await;
     assert!(desk.detail(&unknown).await.waits_for.contains(&WaitsFor::Node));
 }
+
+#[step(key = user)]
+async fn mail(_: &Context, user: &str) -> Done {
+    anyhow::bail!("the server is down")
+}
+
+#[job(retries = 0)]
+async fn admin_keyed(ctx: &Context, user: String) -> Done {
+    Ok(mail(ctx, &user).await?)
+}
+
+#[tokio::test]
+async fn failures_that_differ_only_in_the_key_of_their_step_are_one_group() {
+    let desk = Desk::new(&["admin_keyed"]).await;
+    for user in ["ada", "bob"] {
+        desk.put(admin_keyed(user.to_owned()), Status::Failed).await;
+    }
+    let groups = desk.failures(&Filter::default()).await.unwrap().groups;
+    assert_eq!(groups.len(), 1, "{groups:?}");
+}
