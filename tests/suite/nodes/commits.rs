@@ -204,7 +204,7 @@ async fn a_tick_has_one_run() {
     let proxy = Proxy::start(&site).await;
     let a = plan(&proxy.site, &["nodes_tick"]).spawn("a", &probe);
     for fate in FATES {
-        proxy.hold_commit("_witness VALUES").await.meet(fate);
+        proxy.hold(b"_witness VALUES").await.meet(fate);
         let runs = probe.events().len();
         eventually(async || probe.events().len() > runs).await;
     }
