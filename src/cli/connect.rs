@@ -6,11 +6,11 @@ use anyhow::{Context, Result};
 use clap::Args;
 use relino::admin::Admin;
 use relino::{Builder, Error, Relino};
+use relino_core::json::DEFAULT_PAYLOAD_LIMIT;
 use serde_json::json;
 
 use crate::console::{self, Console};
 use crate::exit::Exit;
-use crate::parse;
 
 #[derive(Args)]
 pub struct Target {
@@ -18,13 +18,13 @@ pub struct Target {
     #[arg(long, global = true, env = "DATABASE_URL", hide_env_values = true, value_name = "URL")]
     database_url: Option<String>,
     /// The prefix of the tables
-    #[arg(long, global = true, env = "RELINO_NAMESPACE", default_value = "relino")]
-    pub namespace: String,
+    #[arg(long, global = true, env = "RELINO_NAMESPACE")]
+    namespace: Option<String>,
     /// How long to wait for the database in each call
-    #[arg(long, global = true, default_value = "30s", value_parser = parse::duration)]
-    timeout: Duration,
+    #[arg(long, global = true, value_name = "SPAN", value_parser = relino::duration::parse)]
+    timeout: Option<Duration>,
     /// The most bytes in arguments, a signal or an output
-    #[arg(long, global = true, default_value_t = 1 << 20, value_name = "BYTES")]
+    #[arg(long, global = true, default_value_t = DEFAULT_PAYLOAD_LIMIT, value_name = "BYTES")]
     pub payload_limit: usize,
 }
 
@@ -32,13 +32,17 @@ impl Target {
     /// Connects to tables that exist.
     pub async fn admin(&self) -> Result<Admin> {
         let connect = self.builder().migrate(false).connect(self.url()?);
-        let relino = tokio::time::timeout(self.timeout, connect).await;
-        self.explain(relino.unwrap_or(Err(Error::Timeout(self.timeout))))
+        let limit = self.timeout.unwrap_or(Duration::MAX);
+        let relino = tokio::time::timeout(limit, connect).await;
+        self.explain(relino.unwrap_or(Err(Error::Timeout(limit))))
     }
 
     fn builder(&self) -> Builder {
-        let builder = Relino::builder().namespace(self.namespace.trim());
-        builder.timeout(self.timeout).payload_limit(self.payload_limit)
+        let mut builder = Relino::builder().payload_limit(self.payload_limit);
+        if let Some(namespace) = &self.namespace {
+            builder = builder.namespace(namespace.trim());
+        }
+        self.timeout.into_iter().fold(builder, Builder::timeout)
     }
 
     fn url(&self) -> Result<&str> {

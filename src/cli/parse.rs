@@ -1,7 +1,5 @@
 //! Reads values as people type them. Each error gives the cause and the mend.
 
-use std::time::Duration;
-
 use relino::JobId;
 use serde_json::value::RawValue;
 
@@ -24,13 +22,6 @@ pub fn id(text: &str) -> Result<JobId, String> {
          `relino jobs list --key`"
             .to_owned()
     })
-}
-
-/// Units may be in any case, but for a lone `M`, which could be minutes or months.
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let has_lone_m = text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M");
-    let lower = |c: char| if has_lone_m && c == 'M' { c } else { c.to_ascii_lowercase() };
-    relino::duration::parse(&text.chars().map(lower).collect::<String>())
 }
 
 /// Keeps the text, so that numbers keep their digits.

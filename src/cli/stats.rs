@@ -10,12 +10,12 @@ use serde_json::json;
 use crate::console::Console;
 use crate::jobs::Counts;
 use crate::table::{cell, facts, list, section, table};
-use crate::{parse, time};
+use crate::time;
 
 #[derive(Args)]
 pub struct Stats {
     /// The span to add up the throughput over. Nodes' reports stay for a day
-    #[arg(long, default_value = "1h", value_name = "SPAN", value_parser = parse::duration)]
+    #[arg(long, default_value = "1h", value_name = "SPAN", value_parser = relino::duration::parse)]
     last: Duration,
 }
 

@@ -7,8 +7,6 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan, ZonedDateTime};
 
-use crate::parse;
-
 /// A time that was typed. Some forms mean one thing looking back, and another looking ahead.
 #[derive(Clone, Copy)]
 pub enum Moment {
@@ -40,7 +38,7 @@ impl Moment {
             && !span.contains(['-', '/', ':', ','])
             && span.ends_with(char::is_alphabetic)
         {
-            return parse::duration(span).map(Self::Away);
+            return relino::duration::parse(span).map(Self::Away);
         }
         let time = instant(&lower, direction).and_then(|time| time.try_into().ok());
         time.map(Self::At).ok_or_else(|| {

@@ -32,6 +32,21 @@ pub enum Action {
     Delete,
 }
 
+impl Action {
+    /// The parts of `filter` that an operator means by this action. With no status given, only
+    /// failed jobs run again, and a cancel leaves out the jobs that have ended.
+    pub fn within_reach(self, filter: Filter) -> Vec<Filter> {
+        let with = |status| Filter { status: Some(status), ..filter.clone() };
+        match (self, filter.status) {
+            (Self::Retry | Self::Restart, None) => vec![with(Status::Failed)],
+            (Self::Cancel, None) => {
+                Status::ALL.into_iter().filter(|status| !status.has_ended()).map(with).collect()
+            }
+            _ => vec![filter],
+        }
+    }
+}
+
 /// What a [`Change`] did, or would do.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -46,6 +61,14 @@ impl Report {
     /// The jobs that were looked at.
     pub fn total(&self) -> u64 {
         self.changed + self.skipped.values().sum::<u64>()
+    }
+
+    /// Adds what another change did.
+    pub fn merge(&mut self, other: &Self) {
+        self.changed += other.changed;
+        for (reason, jobs) in &other.skipped {
+            *self.skipped.entry(reason).or_default() += jobs;
+        }
     }
 }
 

@@ -62,6 +62,11 @@ impl Filter {
         Self { ids: Some(ids.into_iter().collect()), ..Self::default() }
     }
 
+    /// Whether the indexes alone tell how many jobs it chooses. Otherwise a count reads each job.
+    pub fn is_quick_to_count(&self) -> bool {
+        Status::ALL.into_iter().all(|status| !self.allows_status(status) || self.is_indexed(status))
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         let texts = [("tag", &self.tag), ("step", &self.step), ("pattern", &self.pattern)];
         for (what, text) in texts {

@@ -121,7 +121,7 @@ impl Admin {
 
     /// Counts all the jobs that `filter` chooses. The time that this takes grows with their number.
     pub async fn count(&self, filter: &Filter) -> Result<u64> {
-        if statuses(filter).all(|status| filter.is_indexed(status)) {
+        if filter.is_quick_to_count() {
             let counts = self.count_indexed(filter, u64::MAX, u64::MAX).await?;
             return Ok(counts.iter().map(|(_, count)| count.jobs).sum());
         }
@@ -138,7 +138,7 @@ impl Admin {
     /// Counts the jobs that `filter` chooses by status, and stops early to answer quickly: at
     /// 100,000 of an ended status, at 20,000 of a live one, and sooner if it must read their contents.
     pub async fn counts(&self, filter: &Filter) -> Result<Vec<(Status, Count)>> {
-        if statuses(filter).all(|status| filter.is_indexed(status)) {
+        if filter.is_quick_to_count() {
             return self.count_indexed(filter, MOST_LIVE, MOST_ENDED).await;
         }
         let page = self.jobs(filter, None, MAX_PAGE).await?;

@@ -18,13 +18,13 @@ pub struct Options {
     #[arg(long, conflicts_with = "file", allow_negative_numbers = true)]
     key: Option<String>,
     /// Start it after this span
-    #[arg(long, value_name = "SPAN", value_parser = parse::duration)]
+    #[arg(long, value_name = "SPAN", value_parser = relino::duration::parse)]
     delay: Option<Duration>,
     /// Start it at this time: 14:30, 2027-01-31, 2027-01-31T14:30:00Z
     #[arg(long, value_name = "TIME", value_parser = Moment::future)]
     at: Option<Moment>,
     /// Start it once no request with its key has come for this span
-    #[arg(long, value_name = "SPAN", value_parser = parse::duration)]
+    #[arg(long, value_name = "SPAN", value_parser = relino::duration::parse)]
     debounce: Option<Duration>,
     /// Within a queue, a higher one runs first
     #[arg(long, allow_negative_numbers = true)]
@@ -54,9 +54,9 @@ impl Options {
     pub fn set(&mut self, field: &str, text: &str) -> Result<(), String> {
         match field {
             "key" => self.key = Some(text.to_owned()),
-            "delay" => self.delay = Some(parse::duration(text)?),
+            "delay" => self.delay = Some(relino::duration::parse(text)?),
             "at" => self.at = Some(Moment::future(text)?),
-            "debounce" => self.debounce = Some(parse::duration(text)?),
+            "debounce" => self.debounce = Some(relino::duration::parse(text)?),
             "priority" => self.priority = Some(whole(text, i16::MIN, i16::MAX)?),
             "queue" => self.queue = Some(parse::name(text)?),
             "retries" => self.retries = Some(whole(text, 0, u32::MAX)?),

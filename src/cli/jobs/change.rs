@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Args;
+use relino::JobId;
 use relino::admin::{Action, Admin, Filter, Report};
-use relino::{JobId, Status};
 use serde::Serialize;
 
 use super::Selection;
@@ -19,7 +19,7 @@ use crate::table::{plural, word};
 #[derive(Args)]
 pub struct Rerun {
     /// Start the jobs evenly over this span, instead of all at once
-    #[arg(long, default_value = "0s", value_name = "SPAN", value_parser = parse::duration)]
+    #[arg(long, default_value = "0s", value_name = "SPAN", value_parser = relino::duration::parse)]
     spread: Duration,
     #[command(flatten)]
     change: Change,
@@ -97,7 +97,7 @@ impl Change {
             // What fails or is enqueued while the question waits is not part of the answer.
             filter.until = Some(admin.now().await? + Duration::from_millis(1));
         }
-        let (filters, mut total) = (within_reach(action, filter), 0);
+        let (filters, mut total) = (action.within_reach(filter), 0);
         for filter in &filters {
             total += count(admin, filter).await?;
         }
@@ -110,19 +110,6 @@ impl Change {
         }
         outcome.apply(admin, filters, spread, total).await?;
         outcome.print(console)
-    }
-}
-
-/// With no state given, cancelled and succeeded jobs never run again, and a cancel leaves out the
-/// jobs that have ended.
-fn within_reach(action: Action, filter: Filter) -> Vec<Filter> {
-    let with = |status| Filter { status: Some(status), ..filter.clone() };
-    match (action, filter.status) {
-        (Action::Retry | Action::Restart, None) => vec![with(Status::Failed)],
-        (Action::Cancel, None) => {
-            Status::ALL.into_iter().filter(|status| !status.has_ended()).map(with).collect()
-        }
-        _ => vec![filter],
     }
 }
 
@@ -157,10 +144,7 @@ impl Outcome {
             let report = result
                 .await
                 .with_context(|| format!("stopped after changing {}", plural(changed, "job")))?;
-            self.report.changed += report.changed;
-            for (reason, jobs) in report.skipped {
-                *self.report.skipped.entry(reason).or_default() += jobs;
-            }
+            self.report.merge(&report);
         }
         Ok(())
     }
