@@ -30,9 +30,13 @@
 //! |---|---|
 //! | `sqlite`, `postgres`, `mysql` | a database; all are on by default, and `mysql` serves MariaDB too |
 //! | `testing` | a worker with a virtual clock, for testing jobs |
+//! | `dashboard` | a web dashboard, as an axum `Router` |
 //! | `cli` | the `relino` command |
 //! | `alerts` | messages about failed jobs, missed ticks, lost nodes and backlogs |
 //! | `opentelemetry` | trace context that travels from an enqueue to its job |
+
+#[cfg(feature = "dashboard")]
+pub mod dashboard;
 
 pub use relino_core::backoff::Backoff;
 pub use relino_core::callback::{Failed, Succeeded};

@@ -25,6 +25,7 @@ macro_rules! examples {
 examples! {
     approval: ["claim 1: approved", "letter 2", "claim 2: rejected: no receipt", "claim 3: expired"],
     billing: ["customer 14", "part 2 billed 20000 cents on attempt 2", "4 parts billed 82000 cents", "duplicate = true"],
+    dashboard: ["http://127.0.0.1:", "/ops"],
     fan_out: ["40174 words in 200 pages", "skipped page 13: the scan is unreadable"],
     ledger: ["ada has only 100", "bob ends with 30", "duplicate = true", "ada is blocked at 2: Failed", "ada ends with 70"],
     quickstart: ["charge: failed", "result: receipt-42", "duplicate = true", "cron job: ticked"],
@@ -35,7 +36,8 @@ async fn prints(name: &str, expected: &[&str]) {
     // Cargo puts tests in `deps`, and examples in `examples` beside it.
     let test = std::env::current_exe().unwrap();
     let program = test.parent().unwrap().with_file_name("examples").join(name);
-    let run = Command::new(&program).kill_on_drop(true).output();
+    // An example that serves until Ctrl-C stops after `RUN_FOR`.
+    let run = Command::new(&program).env("RUN_FOR", "1s").kill_on_drop(true).output();
     let run = tokio::time::timeout(Duration::from_secs(120), run).await.expect("it did not end");
     let run = run.unwrap_or_else(|error| {
         panic!("{}: {error}; run `cargo build --examples` first", program.display())

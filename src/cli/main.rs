@@ -3,6 +3,7 @@
 mod cluster;
 mod connect;
 mod console;
+mod dashboard;
 mod doctor;
 mod enqueue;
 mod exit;
@@ -74,6 +75,8 @@ enum Command {
     Pause(cluster::Pausable),
     /// End a pause
     Resume(cluster::Pausable),
+    /// Serve the web dashboard, and print a link to it
+    Dashboard(dashboard::Dashboard),
     /// Create or upgrade the tables
     Migrate(connect::Migrate),
     /// Print a script that completes commands in a shell
@@ -114,6 +117,7 @@ async fn run(Cli { command, target, json }: Cli) -> Result<Exit> {
         Command::Catalogue => cluster::catalogue(&admin.await?, console).await?,
         Command::Pause(what) => what.pause(&admin.await?, console).await?,
         Command::Resume(what) => what.resume(&admin.await?, console).await?,
+        Command::Dashboard(dashboard) => dashboard.run(admin.await?, console).await?,
         Command::Migrate(migrate) => migrate.run(&target, console).await?,
         Command::Completions { shell } => {
             // `generate` panics if it cannot write, so it is not given the pipe.

@@ -127,7 +127,7 @@ async fn cancel_and_delete_change_only_what_is_chosen() {
 }
 
 #[job]
-async fn approval(ctx: &Context) -> anyhow::Result<Option<u64>> {
+pub async fn approval(ctx: &Context) -> anyhow::Result<Option<u64>> {
     ctx.set("reviewer", "ada")?;
     ctx.progress(1, 2);
     Ok(ctx.wait_for("budget", Duration::from_secs(3600)).await?)
@@ -158,7 +158,7 @@ async fn wire(_: &Context, #[state] probe: &Probe, account: u32) -> anyhow::Resu
 }
 
 #[job]
-async fn payout(ctx: &Context, account: u32) -> anyhow::Result<String> {
+pub async fn payout(ctx: &Context, account: u32) -> anyhow::Result<String> {
     Ok(wire(ctx, account).await?)
 }
 

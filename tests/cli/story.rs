@@ -1,53 +1,19 @@
 //! Someone is woken by a flood of failed jobs, finds the cause, and puts it right.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::time::Duration;
 
-use anyhow::ensure;
-use relino::admin::Filter;
-use relino::{Context, Status, job};
+use relino::Status;
 
-use crate::app::{App, broken};
-use crate::support::{eventually, many, worker};
-
-#[derive(Default)]
-struct Shop {
-    is_gateway_up: AtomicBool,
-    reserved: AtomicUsize,
-    charged: AtomicUsize,
-}
-
-#[job(retries = 0)]
-async fn checkout(ctx: &Context, #[state] shop: &Arc<Shop>, order: usize) -> anyhow::Result<()> {
-    ctx.step("reserve", async { anyhow::Ok(shop.reserved.fetch_add(1, SeqCst)) }).await?;
-    let charge = async {
-        ensure!(shop.is_gateway_up.load(SeqCst), "the gateway gave HTTP 503 for order {order}");
-        anyhow::Ok(shop.charged.fetch_add(1, SeqCst))
-    };
-    ctx.step("charge", charge).await?;
-    Ok(())
-}
-
-async fn until_there_are(app: &App, status: Status, jobs: usize) {
-    eventually(async || {
-        tokio::time::sleep(Duration::from_millis(40)).await;
-        app.relino.admin().count(&Filter::status(status)).await.unwrap() == jobs as u64
-    })
-    .await;
-}
+use crate::app::App;
+use crate::shop::{Flood, until_there_are};
+use crate::support::many;
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_flood_of_failures_is_understood_and_retried() {
     // More than one commit's worth.
     let many = many(1100);
-    let (app, shop) = (App::new().await, Arc::new(Shop::default()));
-    let worker = worker(&app.relino, &app.probe, &["checkout", "broken"]).state(shop.clone());
-    let worker = worker.start().await.unwrap();
-    app.relino.enqueue_many((0..many).map(checkout)).await.unwrap();
-    let other = app.job(broken("no such mailbox".to_owned()), Status::Failed).await;
-    until_there_are(&app, Status::Failed, many + 1).await;
+    let app = App::new().await;
+    let Flood { shop, worker, other } = Flood::of(&app, many).await;
 
     // Which step failed, and why?
     app.run("doctor").await.exits(0).shows(&["warning", "failed jobs", "relino failures"]);
@@ -86,11 +52,13 @@ async fn a_flood_of_failures_is_understood_and_retried() {
 /// The `script` of util-linux gives the command a terminal.
 #[cfg(target_os = "linux")]
 mod terminal {
+    use std::time::Duration;
+
     use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
     use tokio::process::{Child, ChildStdout};
 
     use super::*;
-    use crate::app::BINARY;
+    use crate::app::{BINARY, broken};
     use crate::support::soon;
 
     pub struct Question(Child, BufReader<ChildStdout>);
