@@ -1,6 +1,7 @@
 //! Payloads: JSON that is sure to be read back as it was written.
 
 mod finite;
+mod shape;
 
 use std::io;
 
@@ -39,13 +40,19 @@ pub fn object(text: &str) -> Result<String, String> {
     if text.is_empty() || text == "null" {
         return Ok("{}".to_owned());
     }
-    match serde_json::from_str::<serde_json::Value>(text) {
-        Ok(value) if value.is_object() => write(&mut Vec::new(), &value).map(|()| text.to_owned()),
-        Ok(_) => {
+    // The limit is on each argument, as it is for a request that code has made.
+    match shape::check(text, MAX_DEPTH + 1) {
+        Ok(()) if text.starts_with('{') => Ok(text.to_owned()),
+        Ok(()) => {
             Err(r#"the arguments must be an object keyed by name, as in {"id": 7}"#.to_owned())
         }
+        Err(error) if error.is_data() => Err(format!("an argument cannot be stored: {error}")),
         Err(error) => Err(format!("the arguments are not JSON: {error}")),
     }
+}
+
+fn too_deep() -> String {
+    format!("it is nested deeper than the limit of {MAX_DEPTH} levels")
 }
 
 /// Refuses a payload of more than `limit` bytes. `what` is the word for it in the message.
@@ -78,8 +85,7 @@ impl Watcher<'_> {
     fn descend(&mut self) -> io::Result<()> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
-            let message = format!("it is nested deeper than the limit of {MAX_DEPTH} levels");
-            return Err(io::Error::other(message));
+            return Err(io::Error::other(too_deep()));
         }
         Ok(())
     }
@@ -149,5 +155,24 @@ mod tests {
         let text = encode(&deepest).unwrap();
         assert_eq!(serde_json::from_str::<Value>(&text).unwrap(), deepest);
         assert!(encode(&json!({ "a": deepest })).unwrap_err().contains("120 levels"));
+    }
+
+    #[test]
+    fn arguments_in_text_have_the_same_limits() {
+        let nested = |levels| "[".repeat(levels) + &"]".repeat(levels);
+        let deepest =
+            format!(r#"{{"a": {}, "b": [null, true, -1, 1, 1.5, "é"]}}"#, nested(MAX_DEPTH));
+        assert_eq!(object(&deepest), Ok(deepest));
+        for (value, cause) in [
+            (nested(MAX_DEPTH + 1), "120 levels"),
+            (nested(100_000), "120 levels"),
+            (nested(MAX_DEPTH + 1) + r#", "a": "the later value hides it""#, "120 levels"),
+            ("1e999".to_owned(), "out of range"),
+            (r#""\ud800""#.to_owned(), "not JSON"),
+            ("1} {".to_owned(), "trailing"),
+        ] {
+            let error = object(&format!(r#"{{"a": {value}}}"#)).unwrap_err();
+            assert!(error.contains(cause), "{error}");
+        }
     }
 }

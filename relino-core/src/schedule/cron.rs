@@ -5,11 +5,15 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 
 use super::spelling::{self, Standard};
+use crate::name;
 use crate::time::Millis;
 
 /// The start of 2026. An expression with no tick after it never fires. The date is fixed so that
 /// whether a program compiles does not depend on the clock.
 const ORIGIN: Millis = 1_767_225_600_000;
+
+/// Room to list every second, minute, hour, day and month.
+const MAX_BYTES: usize = 1024;
 
 /// Checks a cron expression. The error gives the cause and the mend.
 pub fn check_expression(expression: &str) -> Result<(), String> {
@@ -22,9 +26,16 @@ pub fn check_timezone(name: &str) -> Result<(), String> {
 }
 
 fn zone(name: &str) -> Result<TimeZone, String> {
+    if name.len() > name::MAX_BYTES {
+        return Err(too_long("time zone", name, name::MAX_BYTES));
+    }
     TimeZone::get(name.trim()).ok().filter(|zone| !zone.is_unknown()).ok_or_else(|| {
         format!(r#"{name:?} is not a time zone; write an IANA name such as "Asia/Shanghai""#)
     })
+}
+
+fn too_long(what: &str, text: &str, limit: usize) -> String {
+    format!("the {what} has {} bytes, over the limit of {limit}", text.len())
 }
 
 #[derive(Clone, Debug)]
@@ -41,6 +52,9 @@ impl Cron {
     }
 
     fn in_utc(expression: &str) -> Result<Self, String> {
+        if expression.len() > MAX_BYTES {
+            return Err(too_long("cron expression", expression, MAX_BYTES));
+        }
         let refuse = |cause| format!("the cron expression {expression:?} {cause}");
         let Standard { text, days_before_last } =
             spelling::standardize(expression).map_err(refuse)?;

@@ -35,6 +35,9 @@ pub(super) struct Standard {
 }
 
 pub(super) fn standardize(expression: &str) -> Result<Standard, String> {
+    if expression.contains(|c: char| c.is_control() && !c.is_whitespace()) {
+        return Err("has a control character; remove it".into());
+    }
     if expression.trim_start().starts_with('@') {
         return Ok(Standard { text: nickname(expression)?, days_before_last: None });
     }

@@ -93,11 +93,20 @@ fn refusals_give_the_cause() {
         ("0 0 30 2 *", "never fires"),
         ("0 0 L-30 2 *", "never fires"),
         ("0 0 0 1 1 * 2020", "never fires"),
+        ("30 \u{16}2 * * *", r#""30 \u{16}2 * * *" has a control character"#),
         ("@reboot", "is not one of @yearly"),
     ] {
         let error = check_expression(expression).unwrap_err();
         assert!(error.contains(cause), "{expression}: {error}");
     }
+}
+
+#[test]
+fn an_expression_has_up_to_1024_bytes() {
+    let longest = format!("{}10 * * * *", "0,".repeat(507));
+    assert_eq!((longest.len(), check_expression(&longest)), (1024, Ok(())));
+    let error = check_expression(&format!("0{longest}")).unwrap_err();
+    assert_eq!(error, "the cron expression has 1025 bytes, over the limit of 1024");
 }
 
 #[test]
@@ -172,6 +181,14 @@ fn a_stored_schedule_keeps_the_text_as_written() {
     assert_eq!(serde_json::from_str::<Schedule>(&stored).unwrap(), schedule);
 }
 
+/// A stepped range in a field that has `cycle` values from 0, and the values that it stands for.
+fn range(cycle: i8) -> impl Strategy<Value = (String, Vec<i8>)> {
+    (0..cycle, 0..cycle, 1..=cycle as usize).prop_map(move |(from, span, step)| {
+        let values = (from..=from + span).step_by(step).map(|value| value % cycle);
+        (format!("{from}-{}/{step}", (from + span) % cycle), values.collect())
+    })
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
@@ -205,5 +222,29 @@ proptest! {
         if let Err(error) = check_expression(&expression) {
             prop_assert!(error.contains(&expression));
         }
+    }
+
+    #[test]
+    fn the_next_tick_is_the_first_minute_that_matches(
+        minutes in range(60), hours in range(24), weekdays in range(7),
+        time in 1_800_000_000_000..1_900_000_000_000_i64,
+    ) {
+        // The first day of 1970 was a Thursday.
+        let matches = |minute: &i64| {
+            weekdays.1.contains(&(((minute / 1440 + 4) % 7) as i8))
+                && hours.1.contains(&((minute / 60 % 24) as i8))
+                && minutes.1.contains(&((minute % 60) as i8))
+        };
+        let first = (time / 60_000 + 1..).find(matches).map(|minute| minute * 60_000);
+        let schedule = Schedule::cron(format!("{} {} * * {}", minutes.0, hours.0, weekdays.0));
+        prop_assert_eq!(schedule.timing.ticks().unwrap().after(time), first);
+    }
+
+    #[test]
+    fn an_interval_ticks_at_its_multiples(interval in 1..1_000_000_000_i64, time in 0..NEVER / 2) {
+        let ticks = Timing::Every(time::between(0, interval)).ticks().unwrap();
+        let (latest, next) = (ticks.latest(time).unwrap(), ticks.after(time).unwrap());
+        prop_assert!(latest <= time && time < next);
+        prop_assert_eq!((latest % interval, next - latest), (0, interval));
     }
 }
