@@ -208,6 +208,18 @@ mod tests {
         }
 
         #[test]
+        fn a_delay_never_shrinks_and_jitter_takes_at_most_a_quarter(
+            base in 1..100_000_u64, cap in 1..100_000_000_u64, failures in 1..70_u32, jitter in 0.0..1.0,
+        ) {
+            let (base, cap) = (Duration::from_millis(base), Duration::from_millis(cap));
+            for backoff in [base.into(), Backoff::Linear(base), Backoff::Exponential { base, cap }] {
+                let full = backoff.delay(failures, 0.0);
+                prop_assert!(full <= backoff.delay(failures + 1, 0.0));
+                prop_assert!((full * 3 / 4..=full).contains(&backoff.delay(failures, jitter)));
+            }
+        }
+
+        #[test]
         fn every_form_reads_back(a in 1..u64::MAX, b in 1..u64::MAX) {
             let (base, cap) = (Duration::from_nanos(a.min(b)), Duration::from_nanos(a.max(b)));
             let forms = [base.into(), Backoff::Linear(base), Backoff::Exponential { base, cap }];

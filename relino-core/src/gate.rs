@@ -136,6 +136,9 @@ impl Permit {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -151,5 +154,29 @@ mod tests {
         let gates = keys.map(|key| Kind::Permits.gate("job", key));
         assert_eq!(gates.iter().collect::<std::collections::HashSet<_>>().len(), keys.len());
         assert!(gates.iter().all(|gate| gate.len() < 600));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn any_two_places_compare_by_priority_and_then_by_age(
+            priority: i16, step in -1..=1_i16, due in 0..=NEVER, other_due in 0..=NEVER,
+        ) {
+            let other = priority.saturating_add(step);
+            let order = Permit::place(priority, due).cmp(&Permit::place(other, other_due));
+            prop_assert_eq!(order, other.cmp(&priority).then(due.cmp(&other_due)));
+        }
+
+        #[test]
+        fn keys_share_a_gate_only_if_they_are_equal(
+            length in prop_oneof![0..1_usize, 245..260_usize],
+            ends in prop::collection::hash_set("(\t|\\x00|%|09|00|é){0,3}", 1..40),
+        ) {
+            let gate = |end| Kind::Rate.gate("job", Some(&format!("{}{end}", "x".repeat(length))));
+            let gates: std::collections::HashSet<_> = ends.iter().map(gate).collect();
+            prop_assert_eq!(gates.len(), ends.len());
+            prop_assert!(gates.iter().all(|gate| gate.len() < 300 && !gate.contains('\0')));
+        }
     }
 }

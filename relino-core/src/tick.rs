@@ -231,4 +231,22 @@ mod tests {
             assert!(last > 0);
         }
     }
+
+    #[test]
+    fn misfire_all_runs_every_tick_once_however_late_the_schedule_looks() {
+        for seed in 0..100 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let schedule = every(1, Misfire::All, random.bool());
+            let (mut standing, mut now, mut ran) = (Standing::default(), 0, Vec::new());
+            for _ in 0..10 {
+                now += random.i64(0..if seed % 4 == 0 { 250_000 } else { 3000 });
+                // As after a restart, only what was stored is known.
+                standing = serde_json::from_str(&json::own(&standing)).unwrap();
+                let due =
+                    std::iter::repeat_with(|| standing.advance(&schedule, 0, now).unwrap().ticks);
+                ran.extend(due.take_while(|ticks| !ticks.is_empty()).flatten());
+            }
+            assert!(ran.into_iter().eq((1000..=now).step_by(1000)), "seed {seed}");
+        }
+    }
 }
