@@ -48,6 +48,10 @@ prepare_server() {
 CREATE DATABASE IF NOT EXISTS relino;
 CREATE USER IF NOT EXISTS relino@'127.0.0.1' IDENTIFIED $identified;
 GRANT ALL ON relino.* TO relino@'127.0.0.1';
+CREATE USER IF NOT EXISTS relino_writer@'127.0.0.1' IDENTIFIED $identified;
+GRANT SELECT, INSERT, UPDATE, DELETE ON relino.* TO relino_writer@'127.0.0.1';
+CREATE USER IF NOT EXISTS relino_reader@'127.0.0.1' IDENTIFIED $identified;
+GRANT SELECT ON relino.* TO relino_reader@'127.0.0.1';
 END
 }
 

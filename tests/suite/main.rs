@@ -9,5 +9,6 @@ mod cluster;
 mod engine;
 mod gates;
 mod nodes;
+mod proof;
 mod support;
 mod workflows;

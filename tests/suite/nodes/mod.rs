@@ -6,7 +6,7 @@ mod chaos;
 mod commits;
 mod fencing;
 mod heartbeat;
-mod jobs;
+pub mod jobs;
 mod kills;
 mod memory;
 mod outages;
