@@ -111,7 +111,7 @@ async fn a_parent_and_its_child_show_each_other_and_what_they_wait_for() {
 
 #[step(key = user)]
 async fn mail(_: &Context, user: &str) -> Done {
-    anyhow::bail!("the server is down")
+    anyhow::bail!("{} bytes were refused", user.len())
 }
 
 #[job(retries = 0)]
