@@ -2,7 +2,9 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 
 ready_message='ready for connections'
-stop_signal=KILL
+tables=relino
+stop_signal=TERM
+crash_signal=KILL
 
 # Sets $server to the first program whose version says that it is $name: `mysqld` may be either.
 find_installed() {

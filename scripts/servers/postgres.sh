@@ -2,7 +2,10 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 
 ready_message='ready to accept connections'
-stop_signal=QUIT
+tables=base
+stop_signal=INT
+# Every process exits where it stands, with no checkpoint.
+crash_signal=QUIT
 
 # PostgreSQL refuses to run as root. Either prefix execs its command, so the pid is the server's.
 as_owner=(env)

@@ -2,7 +2,6 @@
 
 #![cfg(unix)]
 
-mod chaos;
 mod commits;
 mod fencing;
 mod heartbeat;
