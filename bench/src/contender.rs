@@ -1,68 +1,131 @@
-//! The libraries that are timed. Each is a program of its own in `contenders/`.
+//! The libraries that are timed. Each runs as a program of its own.
 
-use std::env;
 use std::path::PathBuf;
-use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use crate::database::Dialect;
-use crate::workload::Workload;
+use crate::cargo;
 
 pub struct Contender {
     pub name: &'static str,
-    dialects: &'static [Dialect],
-    has_steps: bool,
-    /// The table that holds a job until its completion is stored. Its key is `id`.
-    pub live_table: &'static str,
-    /// The table that must hold every job afterwards.
-    pub history_table: Option<&'static str>,
+    /// The folder of the program's workspace, from `bench/`.
+    workspace: &'static str,
+    program: &'static str,
+    pub(crate) argument: Option<&'static str>,
+    pub(crate) keeps_history: bool,
+    pub tables: Tables,
 }
 
-/// relino comes first: the report compares the others with it.
-pub const CONTENDERS: &[Contender] = &[
-    Contender {
-        name: "relino",
-        dialects: &[Dialect::Sqlite, Dialect::Postgres, Dialect::MySql],
-        has_steps: true,
-        live_table: "relino_bench_job",
-        history_table: Some("relino_bench_history"),
+/// Where a contender's jobs are, as what follows `FROM` in a query.
+pub struct Tables {
+    /// The table of waiting jobs.
+    pub live: &'static str,
+    /// The jobs whose completion is not yet stored.
+    pub unfinished: &'static str,
+    pub succeeded: &'static str,
+}
+
+pub const RELINO: Contender = Contender {
+    name: "relino",
+    workspace: ".",
+    program: "bench-relino",
+    argument: None,
+    keeps_history: true,
+    tables: Tables {
+        live: "relino_job",
+        // The newest jobs end last.
+        unfinished: "relino_job ORDER BY id DESC",
+        succeeded: "relino_history WHERE fault IS NULL",
     },
-    Contender {
-        name: "graphile_worker",
-        dialects: &[Dialect::Postgres],
-        has_steps: false,
-        live_table: "relino_bench._private_jobs",
-        history_table: None,
+};
+
+pub const RELINO_WITHOUT_HISTORY: Contender =
+    Contender { argument: Some("no-history"), keeps_history: false, ..RELINO };
+
+pub const GRAPHILE_WORKER: Contender = Contender {
+    name: "graphile_worker",
+    workspace: ".",
+    program: "bench-graphile_worker",
+    argument: None,
+    keeps_history: false,
+    tables: Tables {
+        live: "graphile_worker._private_jobs",
+        unfinished: "graphile_worker._private_jobs ORDER BY id DESC",
+        succeeded: "graphile_worker._private_jobs",
     },
-];
+};
+
+pub const RIVERQUEUE: Contender = Contender {
+    name: "riverqueue",
+    workspace: ".",
+    program: "bench-riverqueue",
+    argument: None,
+    keeps_history: true,
+    tables: Tables {
+        live: "river_job",
+        unfinished: "river_job WHERE state IN ('available', 'running')",
+        succeeded: "river_job WHERE state = 'completed'",
+    },
+};
+
+pub const APALIS_POSTGRES: Contender = Contender {
+    name: "apalis-postgres",
+    argument: Some("postgres"),
+    tables: Tables {
+        live: "apalis.jobs",
+        unfinished: "apalis.jobs WHERE status <> 'Done' ORDER BY id DESC",
+        succeeded: "apalis.jobs WHERE status = 'Done'",
+    },
+    ..APALIS_SQLITE
+};
+
+pub const APALIS_SQLITE: Contender = Contender {
+    name: "apalis-sqlite",
+    workspace: ".",
+    program: "bench-apalis",
+    argument: Some("sqlite"),
+    keeps_history: true,
+    tables: Tables {
+        live: "jobs",
+        // Statistics from before the drain would have the planner scan the table.
+        unfinished: "jobs INDEXED BY idx_jobs_status_run_at
+                     WHERE status IN ('Pending', 'Queued', 'Running')",
+        succeeded: "jobs WHERE status = 'Done'",
+    },
+};
+
+pub const APALIS_MYSQL: Contender = Contender {
+    name: "apalis-mysql",
+    workspace: "sqlx08",
+    program: "bench-apalis-mysql",
+    argument: None,
+    keeps_history: true,
+    tables: Tables {
+        unfinished: "jobs FORCE INDEX (job_status) WHERE status IN ('Pending', 'Queued', 'Running')",
+        ..APALIS_SQLITE.tables
+    },
+};
+
+pub const DURARE: Contender = Contender {
+    name: "durare",
+    workspace: "sqlx08",
+    program: "bench-durare",
+    argument: None,
+    keeps_history: true,
+    tables: Tables {
+        live: "workflow_status",
+        unfinished: "workflow_status WHERE status IN ('ENQUEUED', 'PENDING') ORDER BY queue_name",
+        succeeded: "workflow_status WHERE status = 'SUCCESS'",
+    },
+};
 
 impl Contender {
-    pub fn can_run(&self, workload: Workload, dialect: Dialect) -> bool {
-        self.dialects.contains(&dialect) && (self.has_steps || workload.steps() == 0)
-    }
-
-    /// Builds this program alone, so that no other contender's features reach its dependencies.
     pub fn build(&self) -> Result<()> {
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["build", "--release", "--package", &self.package()]);
-        cargo.args(["--manifest-path", env!("CARGO_MANIFEST_PATH")]);
-        // `cargo run` sets these, and build scripts that watch them would run again.
-        for (name, _) in env::vars_os() {
-            let text = name.to_string_lossy();
-            if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
-                cargo.env_remove(&name);
-            }
-        }
-        ensure!(cargo.status()?.success(), "could not build {}", self.package());
-        Ok(())
+        let workspace = cargo::folder().join(self.workspace);
+        cargo::run(&workspace, &["build", "--release", "--bin", self.program])
     }
 
-    pub fn program(&self) -> Result<PathBuf> {
-        Ok(env::current_exe()?.with_file_name(self.package()))
-    }
-
-    fn package(&self) -> String {
-        format!("bench-{}", self.name)
+    pub(crate) fn program(&self) -> PathBuf {
+        cargo::folder().join(self.workspace).join("target/release").join(self.program)
     }
 }

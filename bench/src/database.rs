@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use harness::NAMESPACE;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 
 const POLL: Duration = Duration::from_millis(1);
@@ -23,54 +22,34 @@ pub struct Database {
 }
 
 impl Database {
-    pub async fn connect(url: String) -> Result<Self> {
+    pub async fn connect(url: &str) -> Result<Self> {
         sqlx::any::install_default_drivers();
-        let connection = AnyConnection::connect(&url).await.context("could not connect")?;
+        let connection = AnyConnection::connect(url).await.context("could not connect")?;
         let dialect = match connection.backend_name() {
             "SQLite" => Dialect::Sqlite,
             "PostgreSQL" => Dialect::Postgres,
             "MySQL" => Dialect::MySql,
             other => bail!("no contender runs on {other}"),
         };
-        Ok(Self { url, dialect, connection })
+        Ok(Self { url: url.into(), dialect, connection })
     }
 
+    /// The product and its version, such as `PostgreSQL 15.8`.
     pub async fn version(&mut self) -> Result<String> {
         let sql = match self.dialect {
             Dialect::Sqlite => "SELECT 'SQLite ' || sqlite_version()",
-            Dialect::Postgres => "SELECT 'PostgreSQL ' || current_setting('server_version')",
+            Dialect::Postgres => r"SELECT substring(version() FROM '^\S+ \S+')",
             Dialect::MySql => {
-                "SELECT CONCAT(IF(VERSION() LIKE '%MariaDB%', '', 'MySQL '), VERSION())"
+                "SELECT CONCAT(IF(VERSION() LIKE '%MariaDB%', 'MariaDB ', 'MySQL '),
+                               SUBSTRING_INDEX(VERSION(), '-', 1))"
             }
         };
-        Ok(sqlx::query_scalar(sql).fetch_one(&mut self.connection).await?)
-    }
-
-    /// Drops every contender's tables, so that no clean-up of one run falls into the next.
-    pub async fn clear(&mut self) -> Result<()> {
-        let sql = match self.dialect {
-            Dialect::Sqlite => "SELECT name FROM sqlite_schema WHERE type = 'table'",
-            Dialect::Postgres => {
-                "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()"
-            }
-            Dialect::MySql => {
-                "SELECT CAST(table_name AS CHAR(64)) FROM information_schema.tables
-                 WHERE table_schema = DATABASE()"
-            }
-        };
-        let tables: Vec<String> = sqlx::query_scalar(sql).fetch_all(&mut self.connection).await?;
-        for table in tables.iter().filter(|table| table.starts_with(NAMESPACE)) {
-            self.execute(format!("DROP TABLE {table}")).await?;
-        }
-        if self.dialect == Dialect::Postgres {
-            self.execute(format!("DROP SCHEMA IF EXISTS {NAMESPACE} CASCADE")).await?;
-        }
-        self.checkpoint().await
+        Ok(self.texts(sql).await?.concat())
     }
 
     /// Gives the planner statistics of a freshly loaded table, and writes the load out.
     pub async fn settle(&mut self, table: &str) -> Result<()> {
-        self.execute(match self.dialect {
+        self.execute(&match self.dialect {
             Dialect::Sqlite | Dialect::Postgres => format!("ANALYZE {table}"),
             Dialect::MySql => format!("ANALYZE TABLE {table}"),
         })
@@ -78,12 +57,12 @@ impl Database {
         self.checkpoint().await
     }
 
-    /// Polls until the table is empty, and returns when the query that saw it so was sent.
+    /// Polls until `SELECT 1 FROM {rows}` finds nothing, and returns when that query was sent.
     ///
-    /// The newest jobs end last, so a backward scan of the key finds a remaining one at once. Only
-    /// the last query walks over all the deleted rows, and its snapshot is taken before it does.
-    pub async fn emptied_at(&mut self, table: &str) -> Result<Instant> {
-        let sql = format!("SELECT 1 FROM {table} ORDER BY id DESC LIMIT 1");
+    /// `rows` should lead to an index that finds a remaining job at once. Then only the last query
+    /// walks over all the dead entries, and its snapshot is taken before it does.
+    pub async fn emptied_at(&mut self, rows: &str) -> Result<Instant> {
+        let sql = format!("SELECT 1 FROM {rows} LIMIT 1");
         let deadline = Instant::now() + PATIENCE;
         loop {
             let sent = Instant::now();
@@ -91,29 +70,39 @@ impl Database {
             if query.fetch_all(&mut self.connection).await?.is_empty() {
                 return Ok(sent);
             }
-            ensure!(sent < deadline, "{table} holds jobs {PATIENCE:?} after the last handler ran");
+            ensure!(sent < deadline, "jobs remain {PATIENCE:?} after the last handler ran: {sql}");
             tokio::time::sleep(POLL).await;
         }
     }
 
-    pub async fn count(&mut self, table: &str) -> Result<i64> {
-        let sql = AssertSqlSafe(format!("SELECT COUNT(*) FROM {table}"));
+    pub async fn count(&mut self, rows: &str) -> Result<i64> {
+        let sql = AssertSqlSafe(format!("SELECT COUNT(*) FROM {rows}"));
         Ok(sqlx::query_scalar(sql).fetch_one(&mut self.connection).await?)
     }
 
-    async fn checkpoint(&mut self) -> Result<()> {
-        let sql = match self.dialect {
-            Dialect::Sqlite => "PRAGMA wal_checkpoint(TRUNCATE)",
-            Dialect::Postgres => "CHECKPOINT",
-            // InnoDB writes pages out continuously, and has no such statement.
-            Dialect::MySql => return Ok(()),
-        };
-        self.execute(sql.into()).await
+    pub async fn check_count(&mut self, rows: &str, expected: u32) -> Result<()> {
+        let found = self.count(rows).await?;
+        ensure!(found == i64::from(expected), "{found} rows in place of {expected} in {rows}");
+        Ok(())
     }
 
-    async fn execute(&mut self, sql: String) -> Result<()> {
-        let query = sqlx::raw_sql(AssertSqlSafe(sql.as_str()));
-        query.execute(&mut self.connection).await.context(sql)?;
+    /// The first column of each row.
+    pub async fn texts(&mut self, sql: &str) -> Result<Vec<String>> {
+        Ok(sqlx::query_scalar(AssertSqlSafe(sql)).fetch_all(&mut self.connection).await?)
+    }
+
+    pub async fn checkpoint(&mut self) -> Result<()> {
+        match self.dialect {
+            Dialect::Sqlite => self.execute("PRAGMA wal_checkpoint(TRUNCATE)").await,
+            Dialect::Postgres => self.execute("CHECKPOINT").await,
+            // InnoDB writes pages out continuously, and has no such statement.
+            Dialect::MySql => Ok(()),
+        }
+    }
+
+    pub async fn execute(&mut self, sql: &str) -> Result<()> {
+        let query = sqlx::raw_sql(AssertSqlSafe(sql));
+        query.execute(&mut self.connection).await.with_context(|| format!("{sql:.200}"))?;
         Ok(())
     }
 }

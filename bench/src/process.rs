@@ -19,7 +19,8 @@ pub struct Process {
 
 impl Process {
     pub async fn spawn(contender: &Contender, url: &str, role: Role) -> Result<Self> {
-        let mut child = Command::new(contender.program()?)
+        let mut child = Command::new(contender.program())
+            .args(contender.argument)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .kill_on_drop(true)

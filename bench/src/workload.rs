@@ -1,105 +1,85 @@
 //! The workloads, and one run of each.
 
-use std::fmt;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::ValueEnum;
 use harness::protocol::{Enqueued, Role, Stage, Stopped};
 
-use crate::contender::Contender;
+use crate::contender::{Contender, RELINO, RELINO_WITHOUT_HISTORY};
 use crate::database::Database;
+use crate::figure::{Figure, percentile};
 use crate::process::Process;
-use crate::report::{Figure, percentile};
+use crate::server::Server;
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Workload {
-    /// Enqueue 200,000 jobs in calls of 5,000, then work them off
+    /// Work off jobs that were enqueued beforehand.
     Drain,
-    /// Work off 20,000 jobs of 5 checkpointed steps
+    /// The same, but relino keeps no history.
+    NoHistory,
+    /// Work off jobs of 5 checkpointed steps.
     Steps,
-    /// Run one job of 1,000 checkpointed steps
+    /// Run one job of many checkpointed steps.
     Chain,
-    /// Enqueue 20,000 jobs from 64 tasks, each awaiting one call at a time
+    /// Enqueue from many tasks, each awaiting one call at a time.
     Single,
-    /// Send 200 jobs to an idle worker, and time each from the call to the handler
+    /// Enqueue in large calls.
+    Bulk,
+    /// Send jobs to an idle worker, and time each from the call to the handler.
     Latency,
 }
 
 impl Workload {
-    pub fn default_jobs(self) -> u32 {
+    /// The number of jobs, or of steps in a chain.
+    pub fn default_size(self) -> u32 {
         match self {
-            Self::Drain => 200_000,
+            Self::Drain | Self::NoHistory | Self::Bulk => 200_000,
             Self::Steps | Self::Single => 20_000,
-            Self::Chain => 1,
+            Self::Chain => 1_000,
             Self::Latency => 200,
         }
     }
 
-    /// The number of steps in each job.
-    pub fn steps(self) -> u32 {
-        match self {
-            Self::Steps => 5,
-            Self::Chain => 1_000,
-            Self::Drain | Self::Single | Self::Latency => 0,
-        }
+    pub fn relino(self) -> &'static Contender {
+        if self == Self::NoHistory { &RELINO_WITHOUT_HISTORY } else { &RELINO }
     }
 
-    /// Runs once on fresh tables, and drops them afterwards.
+    /// Runs once on an empty database. The first figure is the one that is compared.
     pub async fn run(
         self,
         contender: &Contender,
-        database: &mut Database,
-        jobs: u32,
+        server: &Server,
+        size: u32,
     ) -> Result<Vec<Figure>> {
-        let steps = self.steps();
-        let units = jobs.checked_mul(steps.max(1)).context("too many steps to count")?;
-        database.clear().await?;
-        let mut run = Run { contender, database, jobs, units };
-        let figures = match self {
-            Self::Drain => {
-                let load = run.enqueue(Role::Bulk { jobs, steps }).await?.elapsed;
-                let (drain, memory) = run.drain().await?;
-                let rates =
-                    [Figure::rate("drain/s", jobs, drain), Figure::rate("bulk/s", jobs, load)];
-                rates.into_iter().chain(memory).collect()
-            }
-            Self::Steps => {
-                run.enqueue(Role::Bulk { jobs, steps }).await?;
-                let (drain, memory) = run.drain().await?;
-                [Figure::rate("steps/s", units, drain)].into_iter().chain(memory).collect()
-            }
-            Self::Chain => {
-                run.enqueue(Role::Bulk { jobs, steps }).await?;
-                let (drain, _) = run.drain().await?;
-                vec![Figure::time("ms a step", drain / units)]
-            }
-            Self::Single => {
-                let load = run.enqueue(Role::Single { jobs }).await?.elapsed;
-                // The drain proves that each call stored one job.
-                run.drain().await?;
-                vec![Figure::rate("single/s", jobs, load)]
-            }
-            Self::Latency => {
-                let waits = run.waits().await?;
-                let at = |percent| percentile(&waits, percent);
-                vec![Figure::time("ms p50", at(50)), Figure::time("ms p99", at(99))]
-            }
+        let (jobs, steps) = match self {
+            Self::Steps => (size, 5),
+            Self::Chain => (1, size),
+            _ => (size, 0),
         };
-        database.clear().await?;
-        Ok(figures)
-    }
-}
-
-impl fmt::Display for Workload {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+        let units = jobs.checked_mul(steps.max(1)).context("too many steps to count")?;
+        let mut run = Run { contender, database: server.empty_database().await?, jobs, units };
+        let role = match self {
+            Self::Latency => return run.latency().await,
+            Self::Single => Role::Single { jobs },
+            _ => Role::Bulk { jobs, steps },
+        };
+        let load = run.enqueue(role).await?.elapsed;
+        // Where only the enqueue is timed, the drain proves that each job was stored once.
+        let (drain, memory) = run.drain().await?;
+        let (figure, memory) = match self {
+            Self::Single | Self::Bulk => (Figure::rate("jobs/s", jobs, load), None),
+            Self::Chain => (Figure::time("ms a step", drain / units), None),
+            Self::Steps => (Figure::rate("steps/s", units, drain), memory),
+            _ => (Figure::rate("jobs/s", jobs, drain), memory),
+        };
+        Ok([figure].into_iter().chain(memory).collect())
     }
 }
 
 struct Run<'a> {
     contender: &'a Contender,
-    database: &'a mut Database,
+    database: Database,
     jobs: u32,
     /// The handlers that will run: one for each step, or else one for each job.
     units: u32,
@@ -112,7 +92,7 @@ impl Run<'_> {
 
     /// The time from the worker's start until every completion is stored, and its memory.
     async fn drain(&mut self) -> Result<(Duration, Option<Figure>)> {
-        self.database.settle(self.contender.live_table).await?;
+        self.database.settle(self.contender.tables.live).await?;
         let mut worker = self.connect(Role::Worker { units: self.units, timed: false }).await?;
         let start = Instant::now();
         worker.proceed().await?;
@@ -121,8 +101,8 @@ impl Run<'_> {
         Ok((end - start, stopped.peak_bytes.map(Figure::memory)))
     }
 
-    /// Each job's time from the enqueue call to its handler, shortest first.
-    async fn waits(&mut self) -> Result<Vec<Duration>> {
+    /// The time from an enqueue call to its handler.
+    async fn latency(&mut self) -> Result<Vec<Figure>> {
         let mut worker = self.connect(Role::Worker { units: self.units, timed: true }).await?;
         worker.proceed().await?;
         worker.reach(Stage::Started).await?;
@@ -135,7 +115,8 @@ impl Run<'_> {
             .collect::<Result<Vec<_>, _>>()
             .context("the system's clock went back")?;
         waits.sort();
-        Ok(waits)
+        let at = |percent| percentile(&waits, percent);
+        Ok(vec![Figure::time("ms p50", at(50)), Figure::time("ms p99", at(99))])
     }
 
     async fn connect(&self, role: Role) -> Result<Process> {
@@ -147,13 +128,11 @@ impl Run<'_> {
     /// Stops the worker once every completion is stored, and says when that was.
     async fn finish(&mut self, mut worker: Process) -> Result<(Instant, Stopped)> {
         worker.reach(Stage::AllRan).await?;
-        let end = self.database.emptied_at(self.contender.live_table).await?;
+        let end = self.database.emptied_at(self.contender.tables.unfinished).await?;
         worker.proceed().await?;
         let stopped = worker.finish().await?;
-        if let Some(table) = self.contender.history_table {
-            let kept = self.database.count(table).await?;
-            ensure!(kept == i64::from(self.jobs), "{table} holds {kept} of {} jobs", self.jobs);
-        }
+        let kept = if self.contender.keeps_history { self.jobs } else { 0 };
+        self.database.check_count(self.contender.tables.succeeded, kept).await?;
         Ok((end, stopped))
     }
 }

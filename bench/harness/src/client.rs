@@ -6,11 +6,8 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::Result;
 use tokio::task::JoinSet;
 
-use crate::Library;
 use crate::protocol::{Enqueued, send};
-
-const JOBS_PER_CALL: u32 = 5_000;
-const TASKS: u32 = 64;
+use crate::{JOBS_PER_CALL, Library, TASKS};
 
 pub async fn bulk(library: impl Library, jobs: u32, steps: u32) -> Result<()> {
     let start = Instant::now();

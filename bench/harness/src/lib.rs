@@ -3,6 +3,7 @@
 //! A contender implements [`Library`] and calls [`main`]. The driver starts that program once as a
 //! client and once as a worker, and talks to it in the [`protocol`].
 
+mod background;
 mod client;
 pub mod protocol;
 pub mod tally;
@@ -11,12 +12,17 @@ mod worker;
 use std::ops::Range;
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 use tracing_subscriber::filter::LevelFilter;
 
+pub use background::Background;
 use protocol::{Order, Role};
 
-/// The prefix of a contender's tables, or the name of its schema.
-pub const NAMESPACE: &str = "relino_bench";
+/// How many jobs a bulk enqueue puts in one call.
+pub const JOBS_PER_CALL: u32 = 5_000;
+
+/// How many tasks enqueue single jobs side by side.
+pub const TASKS: u32 = 64;
 
 /// A job library, as the workloads use it. Jobs are numbered from 0.
 ///
@@ -26,7 +32,7 @@ pub trait Library: Sized + Send + Sync + 'static {
     /// A running worker.
     type Worker;
 
-    /// Connects, and creates the tables under [`NAMESPACE`].
+    /// Connects, and creates the tables.
     fn connect(url: &str) -> impl Future<Output = Result<Self>>;
 
     /// Enqueues one job with no steps.
@@ -46,6 +52,19 @@ pub trait Library: Sized + Send + Sync + 'static {
 pub fn pad(n: u32) -> String {
     let digits = n.checked_ilog10().unwrap_or(0) as usize + 1;
     "x".repeat(30 - r#"{"n":,"pad":""}"#.len() - digits)
+}
+
+/// The arguments of a job with no steps, for libraries that take any type.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Payload {
+    pub n: u32,
+    pad: String,
+}
+
+impl From<u32> for Payload {
+    fn from(n: u32) -> Self {
+        Self { n, pad: pad(n) }
+    }
 }
 
 /// Carries out the order that the driver sends on standard input.

@@ -15,17 +15,15 @@ static TALLY: OnceLock<Tally> = OnceLock::new();
 
 /// Notes that a unit has run. This is all that a handler does.
 pub fn record(unit: u32) {
-    let tally = TALLY.get().expect("handlers run only in a worker's process");
-    if let Some(start) = tally.started_at.get(unit as usize) {
-        start.get_or_init(SystemTime::now);
-    }
-    let is_first_run = tally.runs[unit as usize].fetch_add(1, Relaxed) == 0;
-    if is_first_run && tally.missing.fetch_sub(1, Relaxed) == 1 {
-        tally.all_ran.notify_one();
-    }
+    TALLY.get().expect("handlers run only in a worker's process").record(unit);
 }
 
-pub(crate) struct Tally {
+/// Makes `tally` the one that [`record`] writes to.
+pub(crate) fn install(tally: Tally) -> &'static Tally {
+    TALLY.get_or_init(|| tally)
+}
+
+pub struct Tally {
     runs: Vec<AtomicU8>,
     /// Empty unless starts are timed.
     started_at: Vec<OnceLock<SystemTime>>,
@@ -34,13 +32,25 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    pub fn install(units: usize, timed: bool) -> &'static Self {
-        TALLY.get_or_init(|| Self {
+    /// If `timed`, it notes when each unit first starts.
+    pub fn new(units: u32, timed: bool) -> Self {
+        let units = units as usize;
+        Self {
             runs: (0..units).map(|_| AtomicU8::new(0)).collect(),
             started_at: vec![OnceLock::new(); if timed { units } else { 0 }],
             missing: AtomicUsize::new(units),
             all_ran: Notify::new(),
-        })
+        }
+    }
+
+    pub fn record(&self, unit: u32) {
+        if let Some(start) = self.started_at.get(unit as usize) {
+            start.get_or_init(SystemTime::now);
+        }
+        let is_first_run = self.runs[unit as usize].fetch_add(1, Relaxed) == 0;
+        if is_first_run && self.missing.fetch_sub(1, Relaxed) == 1 {
+            self.all_ran.notify_one();
+        }
     }
 
     /// Waits until every unit has run, and fails if progress stops.

@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use crate::Library;
 use crate::protocol::{Stage, Stopped, await_line, send};
-use crate::tally::Tally;
+use crate::tally::{self, Tally};
 
 pub async fn run(library: impl Library, units: u32, timed: bool) -> Result<()> {
-    let tally = Tally::install(units as usize, timed);
+    let tally = tally::install(Tally::new(units, timed));
     send(&Stage::Connected)?;
 
     await_line().await?;

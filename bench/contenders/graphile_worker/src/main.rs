@@ -9,21 +9,19 @@ use graphile_worker::{
     IntoTaskHandlerResult, JobSpec, LocalQueueConfig, TaskHandler, Worker, WorkerContext,
     WorkerUtils,
 };
-use harness::{Library, NAMESPACE, pad, tally};
+use harness::{Library, Payload, tally};
 use serde::{Deserialize, Serialize};
+use sqlx::postgres::PgPoolOptions;
 use tokio::task::JoinHandle;
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Noop {
-    n: u32,
-    pad: String,
-}
+struct Noop(Payload);
 
 impl TaskHandler for Noop {
     const IDENTIFIER: &'static str = "noop";
 
     async fn run(self, _: WorkerContext) -> impl IntoTaskHandlerResult {
-        tally::record(self.n);
+        tally::record(self.0.n);
     }
 }
 
@@ -36,10 +34,9 @@ impl Library for Contender {
     type Worker = JoinHandle<Result<()>>;
 
     async fn connect(url: &str) -> Result<Self> {
+        let pool = PgPoolOptions::new().test_before_acquire(false).max_connections(24);
         let worker = Worker::options()
-            .database_url(url)
-            .schema(NAMESPACE)
-            .max_pg_conn(24)
+            .pg_pool(pool.connect(url).await?)
             .concurrency(500)
             .poll_interval(Duration::from_millis(5))
             .complete_job_batch_delay(Duration::from_millis(5))
@@ -52,14 +49,14 @@ impl Library for Contender {
     }
 
     async fn enqueue(&self, n: u32) -> Result<()> {
-        self.client.add_job(Noop { n, pad: pad(n) }, JobSpec::default()).await?;
+        self.client.add_job(Noop(n.into()), JobSpec::default()).await?;
         Ok(())
     }
 
     async fn enqueue_many(&self, numbers: Range<u32>, steps: u32) -> Result<()> {
         ensure!(steps == 0, "graphile_worker has no steps");
         let spec = JobSpec::default();
-        let jobs: Vec<_> = numbers.map(|n| (Noop { n, pad: pad(n) }, &spec)).collect();
+        let jobs: Vec<_> = numbers.map(|n| (Noop(n.into()), &spec)).collect();
         self.client.add_jobs(&jobs).await?;
         Ok(())
     }

@@ -1,13 +1,21 @@
-//! relino, on its default settings. It keeps every job's history.
+//! relino, on its default settings. It keeps every job's history, unless its argument is
+//! `no-history`.
 
 use std::ops::Range;
 
 use anyhow::Result;
-use harness::{Library, NAMESPACE, pad, tally};
-use relino::{Context, Relino, job, step};
+use harness::{Library, pad, tally};
+use relino::{Context, Relino, Request, job, step};
 
 #[job]
 async fn noop(n: u32, pad: String) -> Result<()> {
+    drop(pad);
+    tally::record(n);
+    Ok(())
+}
+
+#[job(keep = "0s")]
+async fn forgotten(n: u32, pad: String) -> Result<()> {
     drop(pad);
     tally::record(n);
     Ok(())
@@ -27,28 +35,33 @@ async fn stepped(ctx: &Context, n: u32, steps: u32) -> Result<()> {
     Ok(())
 }
 
-struct Contender(Relino);
+struct Contender {
+    relino: Relino,
+    plain: fn(u32, String) -> Request<()>,
+}
 
 impl Library for Contender {
     type Worker = relino::Worker;
 
     async fn connect(url: &str) -> Result<Self> {
-        Ok(Self(Relino::builder().namespace(NAMESPACE).connect(url).await?))
+        let keeps_history = std::env::args().all(|argument| argument != "no-history");
+        let plain = if keeps_history { noop } else { forgotten };
+        Ok(Self { relino: Relino::connect(url).await?, plain })
     }
 
     async fn enqueue(&self, n: u32) -> Result<()> {
-        self.0.enqueue(noop(n, pad(n))).await?;
+        self.relino.enqueue((self.plain)(n, pad(n))).await?;
         Ok(())
     }
 
     async fn enqueue_many(&self, numbers: Range<u32>, steps: u32) -> Result<()> {
-        let request = |n| if steps == 0 { noop(n, pad(n)) } else { stepped(n, steps) };
-        self.0.enqueue_many(numbers.map(request)).await?;
+        let request = |n| if steps == 0 { (self.plain)(n, pad(n)) } else { stepped(n, steps) };
+        self.relino.enqueue_many(numbers.map(request)).await?;
         Ok(())
     }
 
     async fn start(&self) -> Result<Self::Worker> {
-        Ok(self.0.worker().start().await?)
+        Ok(self.relino.worker().start().await?)
     }
 
     async fn stop(&self, worker: Self::Worker) -> Result<()> {
