@@ -79,6 +79,19 @@ pub mod __private {
     pub use relino_runtime::glue::*;
 }
 
+/// The code in the manual is compiled as doctests.
 #[cfg(doctest)]
-#[doc = include_str!("../README.md")]
-struct Readme;
+mod manual {
+    macro_rules! pages {
+        ($($page:ident)*) => {$(
+            #[doc = include_str!(concat!("../docs/", stringify!($page), ".md"))]
+            mod $page {}
+        )*};
+    }
+
+    #[doc = include_str!("../README.md")]
+    mod readme {}
+
+    pages!(alerts dashboard jobs limits macros nodes observability operations);
+    pages!(ordering placement schedules steps storage testing workflows);
+}

@@ -26,7 +26,7 @@ impl<'a> Way<'a> {
 
     async fn closed_during<T>(&self, outage: impl Future<Output = T>) -> T {
         let _lock = lock_if_sqlite(self.0).await;
-        self.1.iter().for_each(Proxy::refuse);
+        self.1.iter().for_each(|proxy| proxy.refuse());
         let result = outage.await;
         self.1.iter().for_each(|proxy| _ = proxy.admit());
         result
