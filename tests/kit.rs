@@ -308,3 +308,15 @@ async fn a_crash_test_covers_a_scenario_with_tables_signals_and_undo() -> Result
     assert_eq!(report.boundaries, ["debit", "declined", "debit/~undo/credit"]);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_paused_job_stays_queued_until_it_is_resumed() -> Result<()> {
+    let kit = Kit::new().await?;
+    kit.admin().pause_job("double").await?;
+    let job = kit.enqueue(double(2)).await?;
+    kit.run_until_idle().await?;
+    assert!(kit.finish(&job).await.unwrap_err().to_string().contains("is paused"));
+    kit.admin().resume_job("double").await?;
+    assert_eq!(kit.finish(&job).await?, 4);
+    Ok(())
+}

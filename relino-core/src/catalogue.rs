@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::request::NewJob;
 use crate::route::Route;
 use crate::schedule::Schedule;
 use crate::spec::JobSpec;
@@ -35,6 +36,11 @@ impl Catalogue {
     /// The job that has `name` as its name or as an alias.
     pub fn job(&self, name: &str) -> Option<&JobInfo> {
         self.jobs.iter().find(|job| job.name == name || job.aliases.iter().any(|a| a == name))
+    }
+
+    /// Whether its code has a schedule of this name.
+    pub fn declares(&self, schedule: &str) -> bool {
+        self.jobs.iter().any(|job| job.name == schedule && job.schedule.is_some())
     }
 
     /// Whether the node runs jobs named `name` in `queue`, or else in their own queue.
@@ -99,14 +105,12 @@ impl JobInfo {
         }
     }
 
-    /// As much of its spec as an enqueue needs.
+    /// Does what [`NewJob::stamp`] does, for a job that goes by any of this one's names.
     #[doc(hidden)]
-    pub fn spec(&self) -> JobSpec {
-        JobSpec {
-            version: self.version,
-            keep: self.keep,
-            key_ttl: self.key_ttl,
-            ..JobSpec::DEFAULT
-        }
+    pub fn stamp(&self, job: &mut NewJob) {
+        let (version, keep, key_ttl) = (self.version, self.keep, self.key_ttl);
+        job.stamp(&JobSpec { version, keep, key_ttl, ..JobSpec::DEFAULT });
+        let names = std::iter::once(&self.name).chain(&self.aliases);
+        job.aliases = names.filter(|name| *name != job.name()).cloned().collect();
     }
 }

@@ -134,6 +134,7 @@ impl Facts<'_> {
 
     fn fail(&self, state: &mut State, fault: Fault) -> Commit {
         let failure = self.failure(state, fault);
+        state.scheduled_at.get_or_insert(self.job.run_at);
         state.failures = state.failures.saturating_add(1);
         state.last_error = Some(Box::new(failure.clone()));
 

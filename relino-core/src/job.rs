@@ -45,6 +45,9 @@ pub struct Options {
     /// The schedule that started it, if that must be woken at its end.
     #[serde(skip_serializing_if = "is_default")]
     pub schedule: Option<JobId>,
+    /// The tick that it is the run of.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tick: Option<Millis>,
     /// How many runs of its schedule had failed in a row when it was started.
     #[serde(skip_serializing_if = "is_default")]
     pub failed_ticks: u32,

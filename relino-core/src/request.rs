@@ -293,8 +293,8 @@ pub struct NewJob {
     pub options: Options,
     /// How long the key of an earlier job of this name outlasts that job.
     pub key_ttl: Duration,
-    /// The former names of its job, under which its key may have been taken.
-    pub aliases: &'static [&'static str],
+    /// The other names of its job, under which its key may have been taken.
+    pub aliases: Vec<String>,
     /// Whether it replaces a job that has its key and has not started.
     pub is_debounced: bool,
     /// Whether it was made without its job's code, and has yet to be given a published spec.
@@ -318,7 +318,7 @@ impl NewJob {
             due: Due::NOW,
             options,
             key_ttl: JobSpec::DEFAULT.key_ttl,
-            aliases: &[],
+            aliases: Vec::new(),
             is_debounced: false,
             lacks_spec: false,
         }
@@ -330,7 +330,8 @@ impl NewJob {
         let options = &mut self.options;
         options.version = (spec.version != JobSpec::DEFAULT.version).then_some(spec.version);
         options.keep = (retention != JobSpec::DEFAULT.keep).then(|| time::span(retention));
-        (self.key_ttl, self.aliases) = (spec.key_ttl, spec.aliases);
+        self.key_ttl = spec.key_ttl;
+        self.aliases = spec.aliases.iter().map(|alias| (*alias).to_owned()).collect();
     }
 
     /// The name of the job.

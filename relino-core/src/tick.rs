@@ -67,7 +67,9 @@ impl Definition {
     /// A run of the schedule whose job is `id`.
     pub fn run(&self, id: JobId, standing: &Standing, due: Due) -> NewJob {
         let schedule = (!self.schedule.overlap).then_some(id);
-        let options = Options { schedule, failed_ticks: standing.failures, ..self.options.clone() };
+        let tick = if let Due::At(tick) = due { Some(tick) } else { None };
+        let options =
+            Options { schedule, tick, failed_ticks: standing.failures, ..self.options.clone() };
         NewJob { due, ..NewJob::stored(self.lane.clone().into(), self.args.clone(), options) }
     }
 }

@@ -7,6 +7,7 @@
 mod admin;
 mod cluster;
 mod engine;
+mod format;
 mod gates;
 mod nodes;
 mod proof;

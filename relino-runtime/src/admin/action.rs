@@ -159,15 +159,8 @@ impl<'a> Change<'a> {
 
     async fn run(mut self) -> Result<Report> {
         // The jobs are chosen first. A job that is changed may come again further down the list.
-        let (mut ids, mut after) = (Vec::new(), None);
-        loop {
-            let page = self.admin.jobs(&self.filter, after.as_deref(), MAX_PAGE).await?;
-            ids.extend(page.items.iter().map(|job| (job.id, job.status)));
-            after = page.next;
-            if after.is_none() {
-                break;
-            }
-        }
+        let mut ids = Vec::new();
+        self.admin.each(&self.filter, |job| ids.push((job.id, job.status))).await?;
         ids.sort_by_key(|(id, _)| *id);
         ids.dedup_by_key(|(id, _)| *id);
 

@@ -159,22 +159,17 @@ impl Admin {
             let first = firsts.entry((lane.name, queue_of(lane, &members))).or_insert(NEVER);
             *first = (*first).min(*due);
         }
-        let backlog = |((name, queue), due): ((&str, &str), _)| {
-            let runs = |member: &Member| {
-                member.is_live(survey.now) && member.catalogue.runs(name, Some(queue))
-            };
-            Backlog {
-                name: name.to_owned(),
-                queue: queue.to_owned(),
-                due_at: time::unless_never(due),
-                age: time::between(due, survey.now),
-                is_paused: survey.pauses.stops(
-                    name,
-                    members.job(name).map_or(name, |job| &job.name),
-                    queue,
-                ),
-                is_runnable: members.0.iter().any(runs),
-            }
+        let backlog = |((name, queue), due): ((&str, &str), _)| Backlog {
+            name: name.to_owned(),
+            queue: queue.to_owned(),
+            due_at: time::unless_never(due),
+            age: time::between(due, survey.now),
+            is_paused: survey.pauses.stops(
+                name,
+                members.job(name).map_or(name, |job| &job.name),
+                queue,
+            ),
+            is_runnable: members.live(survey.now).any(|node| node.runs(name, Some(queue))),
         };
         Ok(firsts.into_iter().map(backlog).collect())
     }

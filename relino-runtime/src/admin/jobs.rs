@@ -16,7 +16,7 @@ use serde::Serialize;
 
 use super::filter::Filter;
 use super::json::show;
-use super::scan::{Cursor, Part, Scan, Sources};
+use super::scan::{Cursor, Depth, Part, Scan, Sources};
 use super::view::{JobDetail, JobSummary, LogLine, Page, WaitsFor};
 use super::{Admin, MAX_PAGE};
 use crate::client::with;
@@ -95,9 +95,9 @@ pub struct Failures {
 }
 
 impl Admin {
-    pub(super) async fn scan<'a>(&self, filter: &'a Filter) -> Result<Scan<'a>> {
+    async fn scan<'a>(&self, filter: &'a Filter, depth: Depth) -> Result<Scan<'a>> {
         filter.check()?;
-        Ok(Scan::new(filter, self.0.store().members(RECENT, self.0.deadline()).await?))
+        Ok(Scan::new(filter, self.0.store().members(RECENT, self.0.deadline()).await?, depth))
     }
 
     /// Up to `limit` of the jobs that `filter` chooses: those that nodes have, then the other live
@@ -109,7 +109,34 @@ impl Admin {
         after: Option<&str>,
         limit: usize,
     ) -> Result<Page<JobSummary>> {
-        let (scan, cursor) = (self.scan(filter).await?, Cursor::parse(after, filter)?);
+        self.page(filter, after, limit, Depth::Quick).await
+    }
+
+    /// Hands `visit` each job that `filter` chooses.
+    pub(super) async fn each(
+        &self,
+        filter: &Filter,
+        mut visit: impl FnMut(JobSummary),
+    ) -> Result<()> {
+        let mut after = None;
+        loop {
+            let page = self.page(filter, after.as_deref(), MAX_PAGE, Depth::Full).await?;
+            page.items.into_iter().for_each(&mut visit);
+            after = page.next;
+            if after.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn page(
+        &self,
+        filter: &Filter,
+        after: Option<&str>,
+        limit: usize,
+        depth: Depth,
+    ) -> Result<Page<JobSummary>> {
+        let (scan, cursor) = (self.scan(filter, depth).await?, Cursor::parse(after, filter)?);
         let limit = limit.clamp(1, MAX_PAGE);
         let (items, next) = with!(self.0, read, |s| scan.page(s, cursor, limit, WINDOW).await?)?;
         Ok(Page {
@@ -122,24 +149,19 @@ impl Admin {
     /// Counts all the jobs that `filter` chooses. The time that this takes grows with their number.
     pub async fn count(&self, filter: &Filter) -> Result<u64> {
         if filter.is_quick_to_count() {
-            let counts = self.count_indexed(filter, u64::MAX, u64::MAX).await?;
+            let counts = self.count_indexed(filter, Depth::Full).await?;
             return Ok(counts.iter().map(|(_, count)| count.jobs).sum());
         }
-        let (mut count, mut after) = (0, None);
-        loop {
-            let page = self.jobs(filter, after.as_deref(), MAX_PAGE).await?;
-            (count, after) = (count + page.items.len() as u64, page.next);
-            if after.is_none() {
-                return Ok(count);
-            }
-        }
+        let mut count = 0;
+        self.each(filter, |_| count += 1).await?;
+        Ok(count)
     }
 
     /// Counts the jobs that `filter` chooses by status, and stops early to answer quickly: at
     /// 100,000 of an ended status, at 20,000 of a live one, and sooner if it must read their contents.
     pub async fn counts(&self, filter: &Filter) -> Result<Vec<(Status, Count)>> {
         if filter.is_quick_to_count() {
-            return self.count_indexed(filter, MOST_LIVE, MOST_ENDED).await;
+            return self.count_indexed(filter, Depth::Quick).await;
         }
         let page = self.jobs(filter, None, MAX_PAGE).await?;
         let count = |status| page.items.iter().filter(|job| job.status == status).count() as u64;
@@ -147,21 +169,20 @@ impl Admin {
         Ok(statuses(filter).map(count).collect())
     }
 
-    async fn count_indexed(
-        &self,
-        filter: &Filter,
-        live: u64,
-        ended: u64,
-    ) -> Result<Vec<(Status, Count)>> {
+    async fn count_indexed(&self, filter: &Filter, depth: Depth) -> Result<Vec<(Status, Count)>> {
+        let (live, ended) = match depth {
+            Depth::Quick => (MOST_LIVE, MOST_ENDED),
+            Depth::Full => (u64::MAX, u64::MAX),
+        };
         let mut counts = Vec::new();
-        let all = self.scan(filter).await?;
+        let all = self.scan(filter, depth).await?;
         let Sources::Ended(shelves) = with!(self.0, read, |s| all.sources(s, Part::Ended).await?)?
         else {
             return Ok(counts);
         };
         for status in statuses(filter) {
             let filter = Filter { status: Some(status), ..filter.clone() };
-            let scan = self.scan(&filter).await?;
+            let scan = self.scan(&filter, depth).await?;
             let count = with!(self.0, read, |session| {
                 let (sources, most) = match status {
                     Status::Running => (scan.sources(session, Part::Claimed).await?, live),
@@ -190,7 +211,7 @@ impl Admin {
         let status = filter.status.unwrap_or(Status::Failed);
         let filter = Filter { status: Some(status), ..filter.clone() };
         let (faults, is_partial) = if status == Status::Failed && filter.is_indexed(status) {
-            let scan = self.scan(&filter).await?;
+            let scan = self.scan(&filter, Depth::Quick).await?;
             with!(self.0, read, |session| indexed_faults(session, &scan, most).await?)?
         } else {
             let page = self.jobs(&filter, None, MAX_PAGE).await?;
@@ -246,10 +267,9 @@ impl Admin {
             waits_for =
                 with!(self.0, read, |session| waits(session, &job, name, &summary, &steps)
                     .await?)?;
-            let lane = Lane::parse(&job.lane);
-            waits_for.extend(
-                members.candidates(lane.name, lane.queue).is_empty().then_some(WaitsFor::Node),
-            );
+            let (lane, now) = (Lane::parse(&job.lane), self.0.store().db.clock().now());
+            let is_runnable = members.live(now).any(|node| node.runs(lane.name, lane.queue));
+            waits_for.extend((!is_runnable).then_some(WaitsFor::Node));
             waits_for.extend(waits_for.is_empty().then_some(WaitsFor::Slot));
         }
         let Stored { args, output, options, state, status, cancelled, .. } = job;

@@ -22,8 +22,15 @@ use crate::store::search::{self, Place, Run};
 use crate::store::shelf::{self, Shelf};
 use crate::store::{key, query};
 
-/// How many jobs at the front of all lanes are looked at for those that nodes have.
-const CLAIMED_WINDOW: i64 = 20_000;
+/// How many jobs at the front of all lanes a quick scan looks at first, for those that nodes have.
+const CLAIMED_WINDOW: i64 = 10_000;
+
+/// Whether a scan may miss a running job that has many newcomers ahead of it in its lane.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    Quick,
+    Full,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
@@ -75,7 +82,8 @@ impl Cursor {
 
 /// The lanes or shelves of one part that a filter allows, each with the first time in its order.
 pub enum Sources {
-    Claimed(Vec<(String, Millis)>),
+    /// Each with the window of its [`Run::Claimed`].
+    Claimed(Vec<(String, Millis, Option<i64>)>),
     Free(Vec<(String, Millis)>, Option<Status>),
     Ended(Vec<Shelf>),
     /// Newest first. `None`: the jobs with the filter's tag.
@@ -85,12 +93,13 @@ pub enum Sources {
 pub struct Scan<'a> {
     pub filter: &'a Filter,
     members: Arc<Members>,
+    depth: Depth,
     faults: Option<(String, String)>,
 }
 
 impl<'a> Scan<'a> {
-    pub fn new(filter: &'a Filter, members: Arc<Members>) -> Self {
-        Self { filter, members, faults: filter.faults() }
+    pub fn new(filter: &'a Filter, members: Arc<Members>, depth: Depth) -> Self {
+        Self { filter, members, depth, faults: filter.faults() }
     }
 
     pub async fn sources(&self, session: &mut Session<'_>, part: Part) -> Result<Sources> {
@@ -106,7 +115,7 @@ impl<'a> Scan<'a> {
         let mut lanes = if has_lanes { search::lanes(session, status).await? } else { Vec::new() };
         lanes.retain(|(lane, _)| filter.allows_lane(lane, None, members));
         Ok(match part {
-            Part::Claimed => Sources::Claimed(lanes),
+            Part::Claimed => Sources::Claimed(self.windows(session, lanes).await?),
             Part::Free => Sources::Free(lanes, status),
             Part::Ended if filter.status.is_some_and(|status| !status.has_ended()) => {
                 Sources::Ended(Vec::new())
@@ -121,6 +130,31 @@ impl<'a> Scan<'a> {
             }
             Part::Named => Sources::Named(self.named(session).await?),
         })
+    }
+
+    /// The lanes in which nodes have jobs. A window grows until most of it is free.
+    async fn windows(
+        &self,
+        session: &mut Session<'_>,
+        lanes: Vec<(String, Millis)>,
+    ) -> Result<Vec<(String, Millis, Option<i64>)>> {
+        if self.depth == Depth::Full {
+            return Ok(lanes.into_iter().map(|(lane, first)| (lane, first, None)).collect());
+        }
+        let (least, mut windows) =
+            ((CLAIMED_WINDOW / lanes.len().max(1) as i64).max(20), Vec::new());
+        for (lane, first) in lanes {
+            let mut window = least;
+            let claimed = loop {
+                let run = Run::Claimed { lane: &lane, window: Some(window) };
+                match run.count(session, u64::MAX).await? as i64 {
+                    claimed if claimed <= window / 2 => break claimed,
+                    _ => window *= 4,
+                }
+            };
+            windows.extend((claimed > 0).then_some((lane, first, Some(window))));
+        }
+        Ok(windows)
     }
 
     async fn named(&self, session: &mut Session<'_>) -> Result<Option<Vec<JobId>>> {
@@ -154,10 +188,9 @@ impl<'a> Scan<'a> {
     pub fn runs<'s>(&'s self, sources: &'s Sources) -> Vec<(Run<'s>, Millis)> {
         let (since, until) = self.filter.times();
         match sources {
-            Sources::Claimed(lanes) => {
-                let window = (CLAIMED_WINDOW / lanes.len().max(1) as i64).max(100);
-                lanes.iter().map(|(lane, first)| (Run::Claimed { lane, window }, *first)).collect()
-            }
+            Sources::Claimed(lanes) => (lanes.iter())
+                .map(|(lane, first, window)| (Run::Claimed { lane, window: *window }, *first))
+                .collect(),
             Sources::Free(lanes, status) => lanes
                 .iter()
                 .map(|(lane, first)| (Run::Free { lane, status: *status }, *first))

@@ -60,7 +60,7 @@ pub struct ScheduleInfo {
 impl ScheduleInfo {
     fn new(stored: Stored, members: &Members, now: Millis) -> Self {
         let is_declared = stored.is_declared();
-        let is_orphaned = is_declared && !is_in_code(members, &stored.name, now);
+        let is_orphaned = is_declared && !members.live(now).any(|node| node.declares(&stored.name));
         let Stored { name, definition, standing, run_at, .. } = stored;
         let (schedule, is_paused) = (definition.schedule, definition.is_paused);
         let first = match schedule.timing {
@@ -88,12 +88,6 @@ impl ScheduleInfo {
             consecutive_failures: standing.failures,
         }
     }
-}
-
-fn is_in_code(members: &Members, name: &str, now: Millis) -> bool {
-    let jobs =
-        members.0.iter().filter(|node| node.is_live(now)).flat_map(|node| &node.catalogue.jobs);
-    jobs.into_iter().any(|job| job.name == name && job.schedule.is_some())
 }
 
 fn check(name: &str) -> Result<()> {
@@ -127,7 +121,7 @@ impl Relino {
             ));
         }
         let members = self.store().members(RECENT, self.deadline()).await?;
-        if members.job(name).is_some_and(|job| job.name == name && job.schedule.is_some()) {
+        if members.0.iter().any(|node| node.catalogue.declares(name)) {
             return Err(refuse(
                 "code declares a schedule of this name; change it there, or choose another name",
             ));
@@ -143,12 +137,12 @@ impl Admin {
     pub async fn schedules(&self, after: Option<&str>, limit: usize) -> Result<Page<ScheduleInfo>> {
         let members = self.0.store().members(Duration::ZERO, self.0.deadline()).await?;
         let (after, limit) = (after.unwrap_or_default(), limit.clamp(1, MAX_PAGE));
-        let (stored, now) = with!(self.0, read, |s| (
+        let ((stored, next), now) = with!(self.0, read, |s| (
             schedule::list(s, after, limit).await?,
             claim::read_clock(s).await?
         ))?;
         let schedules = stored.into_iter().map(|stored| ScheduleInfo::new(stored, &members, now));
-        Ok(Page::by_name(schedules.collect(), limit, |schedule| &schedule.name))
+        Ok(Page { items: schedules.collect(), next, is_partial: false })
     }
 
     /// The schedule named `name`.

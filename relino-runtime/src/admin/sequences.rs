@@ -67,13 +67,10 @@ impl Admin {
             let (position, job) = (head.number as u64, head.job.map(|(id, _)| id));
             BlockedSequence { name: head.sequence, position, reason, job }
         };
-        let blocked = heads.into_iter().filter(Head::is_blocked).map(blocked).take(limit);
-        let page = Page::by_name(blocked.collect(), limit, |blocked| &blocked.name);
-        Ok(Page {
-            is_partial: page.next.is_none() && last.is_some(),
-            next: page.next.or(last),
-            ..page
-        })
+        let items: Vec<_> =
+            heads.into_iter().filter(Head::is_blocked).map(blocked).take(limit).collect();
+        let next = items.get(limit - 1).map(|blocked| blocked.name.clone());
+        Ok(Page { is_partial: next.is_none() && last.is_some(), next: next.or(last), items })
     }
 
     /// Lets a sequence go on past the position that blocks it. A failed job there stays failed.

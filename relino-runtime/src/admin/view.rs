@@ -37,14 +37,6 @@ pub struct Page<T> {
     pub is_partial: bool,
 }
 
-impl<T> Page<T> {
-    /// A page that was asked to have `limit` of the items that are ordered by `name`.
-    pub(super) fn by_name(items: Vec<T>, limit: usize, name: fn(&T) -> &str) -> Self {
-        let next = items.last().filter(|_| items.len() >= limit).map(|last| name(last).to_owned());
-        Self { items, next, is_partial: false }
-    }
-}
-
 /// One job in a list.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]

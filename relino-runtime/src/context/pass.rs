@@ -127,7 +127,7 @@ impl Pass {
 
     /// When the job was first due.
     pub fn scheduled_at(&self) -> Millis {
-        self.state(|state| state.scheduled_at).unwrap_or(self.job.run_at)
+        self.options.tick.or(self.state(|state| state.scheduled_at)).unwrap_or(self.job.run_at)
     }
 
     /// A time that the database's clock has reached.

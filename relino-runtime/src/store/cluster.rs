@@ -51,6 +51,11 @@ impl Members {
         self.0.iter().rev().find_map(|member| member.catalogue.job(name))
     }
 
+    /// What the nodes have published whose leases reach to `now`.
+    pub fn live(&self, now: Millis) -> impl Iterator<Item = &Catalogue> {
+        self.0.iter().filter(move |member| member.is_live(now)).map(|member| &*member.catalogue)
+    }
+
     /// The nodes that run jobs named `name` in `queue`, or else in their own queue.
     pub fn candidates(&self, name: &str, queue: Option<&str>) -> Vec<Candidate<'_>> {
         let able = self.0.iter().filter(|member| member.catalogue.runs(name, queue));
@@ -66,7 +71,7 @@ impl Members {
     pub fn stamp(&self, jobs: &mut [NewJob]) {
         for job in jobs.iter_mut().filter(|job| job.lacks_spec) {
             if let Some(info) = self.job(job.name()) {
-                job.stamp(&info.spec());
+                info.stamp(job);
             }
         }
     }

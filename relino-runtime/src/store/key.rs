@@ -69,7 +69,7 @@ fn rows<'a>(keys: &'a [Key<'_>]) -> Rows<'a, Key<'a>> {
 pub async fn inherit(session: &mut Session<'_>, jobs: &[&NewJob]) -> Result<()> {
     for nth in 0..jobs.iter().map(|job| job.aliases.len()).max().unwrap_or(0) {
         let renamed =
-            jobs.iter().filter_map(|job| Some((Key::wanted_by(job)?, *job.aliases.get(nth)?)));
+            jobs.iter().filter_map(|job| Some((Key::wanted_by(job)?, job.aliases.get(nth)?)));
         let (present, former): (Vec<_>, Vec<_>) =
             renamed.map(|(key, alias)| (key.clone(), Key { name: alias.into(), ..key })).unzip();
         let earlier = holders(session, &former).await?;

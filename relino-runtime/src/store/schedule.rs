@@ -39,14 +39,22 @@ impl Stored {
     }
 }
 
-/// Up to `limit` of the schedules after `after`, by name.
-pub async fn list(session: &mut Session<'_>, after: &str, limit: usize) -> Result<Vec<Stored>> {
-    let select = "SELECT job FROM {key} WHERE name = {name} AND job_key > {after} ORDER BY job_key LIMIT {limit}";
+/// Up to `limit` of the schedules after `after`, by name, and the name to go on after.
+pub async fn list(
+    session: &mut Session<'_>,
+    after: &str,
+    limit: usize,
+) -> Result<(Vec<Stored>, Option<String>)> {
+    let select = "SELECT job, job_key FROM {key} WHERE name = {name} AND job_key > {after}
+                  ORDER BY job_key LIMIT {limit}";
     let after = name::escape(after, &[]);
     let select = Query::new(select).bind("name", name::SCHEDULE).bind("after", &*after);
-    let ids = session.fetch(&select.bind("limit", limit as i64), |row| row.get()).await?;
+    let select = select.bind("limit", limit as i64);
+    let keys = session.fetch(&select, |row| Ok((row.get()?, row.get::<String>()?))).await?;
+    let ids: Vec<_> = keys.iter().map(|(id, _)| *id).collect();
     let mut stored = read(session, &ids).await?;
-    Ok(ids.iter().filter_map(|id| stored.remove(id)).collect())
+    let next = keys.get(limit - 1).map(|(_, key)| name::unescape(key));
+    Ok((ids.iter().filter_map(|id| stored.remove(id)).collect(), next))
 }
 
 pub async fn find(session: &mut Session<'_>, name: &str) -> Result<Option<Stored>> {

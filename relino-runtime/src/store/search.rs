@@ -16,9 +16,9 @@ pub type Place = (Millis, JobId);
 
 /// Jobs that one index holds in order: the live by due time, and the ended newest first.
 pub enum Run<'a> {
-    /// The jobs among the first `window` of a lane that a node has. `owner` has no index, but claims
-    /// take a lane from its front.
-    Claimed { lane: &'a str, window: i64 },
+    /// The jobs of a lane that a node has, among the first `window` or among all. `owner` has no
+    /// index, but claims take a lane from its front.
+    Claimed { lane: &'a str, window: Option<i64> },
     /// The jobs of a lane that are due, whether a node has them or not. It reads only the index.
     Due { lane: &'a str },
     /// The jobs of a lane that no node has, of one status or of any.
@@ -34,6 +34,10 @@ impl<'a> Run<'a> {
         // A job that is undoing is shown as such, whether a node has it or not.
         let is_free = format!("(owner IS NULL OR status = {})", Status::Undoing as i64);
         let from = match self {
+            Self::Claimed { window: None, .. } => format!(
+                "{} WHERE lane = {{lane}} AND run_at <= {{now}} AND NOT {is_free}",
+                by("job", "claim")
+            ),
             Self::Claimed { .. } => format!(
                 "(SELECT id, run_at, owner, status FROM {} WHERE lane = {{lane}} AND run_at <= {{now}}
                   ORDER BY run_at, id LIMIT {{window}}) t WHERE NOT {is_free}",
@@ -69,7 +73,9 @@ impl<'a> Run<'a> {
             template.replace("{from}", &from).replace("{time}", time).replace("{order}", order),
         );
         match *self {
-            Self::Claimed { lane, window } => query.bind("lane", lane).bind("window", window),
+            Self::Claimed { lane, window } => {
+                query.bind("lane", lane).bind("window", window.unwrap_or(0))
+            }
             Self::Due { lane } => query.bind("lane", lane),
             Self::Free { lane, status } => {
                 query.bind("lane", lane).bind("status", status.map_or(0, |s| s as i64))

@@ -16,7 +16,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
-use relino_core::lane::Lane;
 use relino_core::name::RESERVED;
 use relino_core::request::Request;
 use relino_core::time::{self, Millis, NEVER};
@@ -167,9 +166,8 @@ impl Kit {
     async fn move_clock(&self, worker: &Running, until: Until<'_>) -> Result<()> {
         while !self.has_crashed.load(Relaxed) {
             let mut lanes = jobs::first_due(&self.relino).await?;
-            lanes.retain(|(lane, _)| {
-                worker.0.iter().any(|worker| worker.runs(Lane::parse(lane).name))
-            });
+            let pauses = self.admin().pauses().await?;
+            lanes.retain(|(lane, _)| worker.0.iter().any(|worker| worker.runs(lane, &pauses)));
             // A running job stays due until its end or its wait is stored.
             let next = lanes.iter().map(|(_, due)| *due).min().unwrap_or(NEVER);
             if next <= self.clock().now() {
@@ -187,7 +185,8 @@ impl Kit {
                         .iter()
                         .all(|(lane, due)| *due == NEVER || lane.starts_with(RESERVED)) =>
                 {
-                    let reason = "waits for a signal, or for a job that the kit does not run";
+                    let reason =
+                        "is paused, or waits for a signal or a job that the kit does not run";
                     return Err(Error::Invalid(format!(
                         "job {} would never end: it {reason}",
                         job.id()

@@ -112,8 +112,12 @@ impl Worker {
     }
 
     #[cfg(feature = "testing")]
-    pub(crate) fn runs(&self, name: &str) -> bool {
-        self.node.registry.code(name).is_some()
+    pub(crate) fn runs(&self, lane: &str, pauses: &crate::store::pause::Pauses) -> bool {
+        let lane = relino_core::lane::Lane::parse(lane);
+        let spec = self.node.registry.code(lane.name).map(|code| code.entry.spec);
+        spec.is_some_and(|spec| {
+            !pauses.stops(lane.name, spec.name, lane.queue.unwrap_or(spec.queue))
+        })
     }
 
     #[cfg(feature = "testing")]

@@ -128,3 +128,27 @@ async fn failures_that_differ_only_in_the_key_of_their_step_are_one_group() {
     let groups = desk.failures(&Filter::default()).await.unwrap().groups;
     assert_eq!(groups.len(), 1, "{groups:?}");
 }
+
+#[job]
+async fn admin_held(#[state] probe: &Probe) -> Done {
+    probe.note("start");
+    probe.seen("release").await;
+    Ok(())
+}
+
+#[tokio::test]
+async fn running_jobs_are_found_among_many_lanes_and_behind_newcomers() {
+    let mut desk = Desk::new(&["admin_held"]).await;
+    let (relino, running) = (desk.relino(), Filter::status(Status::Running));
+    let others = (0..200).map(|n| Request::named(format!("admin_other_{n}"), "{}"));
+    relino.enqueue_many(others).await.unwrap();
+    relino.enqueue_many((0..100).map(|_| admin_held())).await.unwrap();
+    desk.probe.seen_times("start", 100).await;
+    assert_eq!(desk.ids(&running).await.len(), 100);
+
+    let overdue = (0..500).map(|_| admin_held().at(SystemTime::now() - DAY));
+    relino.enqueue_many(overdue).await.unwrap();
+    assert_eq!(desk.count(&running).await.unwrap(), 100);
+    assert_eq!(tally(&desk.change(Action::Cancel, running).await.unwrap()), (100, 0));
+    desk.stop().await;
+}

@@ -101,3 +101,26 @@ async fn a_job_that_no_node_can_run_is_reported() {
     assert_eq!(backlogs, [(ECHO, true), ("cluster_unheard_of", false)]);
     cluster.stop().await;
 }
+
+#[tokio::test]
+async fn a_key_is_one_under_every_name_of_a_job() {
+    let mut cluster = mixed_cluster().await;
+    for [first, second] in [[INVOICE, "cluster_old_invoice"], ["cluster_old_invoice", INVOICE]] {
+        let request = |name| Request::named(name, "{}").key(first).delay(HOUR);
+        let id = cluster.enqueue(request(first)).await.id();
+        assert_eq!(cluster.enqueue(request(second)).await.id(), id);
+    }
+    cluster.stop().await;
+}
+
+#[tokio::test]
+async fn a_job_whose_last_node_has_died_waits_for_a_node() {
+    let mut cluster = Cluster::without_nodes().await;
+    cluster.add("a", &[ECHO], |worker| worker.heartbeat(HOUR).lease(3 * HOUR)).await;
+    let job = cluster.enqueue(echo("later").delay(HOUR)).await;
+    cluster.site.sql("UPDATE ns_node SET seen_at = 1").await;
+    cluster.admin.nodes().await.unwrap();
+    let waits_for = cluster.admin.job(job.id()).await.unwrap().waits_for;
+    assert!(waits_for.contains(&relino::admin::WaitsFor::Node), "{waits_for:?}");
+    cluster.stop().await;
+}

@@ -316,3 +316,36 @@ async fn a_run_that_an_operator_brings_back_overlaps_no_other() {
         cluster.stop().await;
     }
 }
+
+#[tokio::test]
+async fn a_run_keeps_its_tick_through_a_retry_and_a_restart() {
+    let mut cluster = Cluster::of(&[TICK]).await;
+    cluster.admin.pause_job(TICK).await.unwrap();
+    cluster.schedule("north", each(500)).await;
+    let runs = async || cluster.admin.schedule("north").await.unwrap().runs;
+    eventually(async || !runs().await.is_empty()).await;
+    cluster.admin.pause_schedule("north").await.unwrap();
+    let id = runs().await[0];
+    let tick = cluster.admin.job(id).await.unwrap().summary.due_at.unwrap();
+    for action in [Action::Cancel, Action::Retry] {
+        cluster.admin.change_job(action, id).await.unwrap();
+    }
+    cluster.admin.resume_job(TICK).await.unwrap();
+    reaches(&cluster.relino.handle::<()>(id), Status::Succeeded).await;
+    let again = cluster.admin.change_job(Action::Restart, id).await.unwrap();
+    reaches(&cluster.relino.handle::<()>(again), Status::Succeeded).await;
+    assert_eq!(cluster.ticks("north"), [stamp(tick); 2]);
+    cluster.stop().await;
+}
+
+#[tokio::test]
+async fn a_damaged_schedule_hides_none_that_is_listed_after_it() {
+    let cluster = Cluster::without_nodes().await;
+    for name in ["a", "b", "c"] {
+        cluster.schedule(name, far_off()).await;
+    }
+    cluster.site.sql(r#"UPDATE ns_job SET args = '[' WHERE options LIKE '%"key":"b"%'"#).await;
+    let first = cluster.admin.schedules(None, 2).await.unwrap();
+    let second = cluster.admin.schedules(first.next.as_deref(), 2).await.unwrap();
+    assert!(first.items.iter().chain(&second.items).map(|schedule| &schedule.name).eq(["a", "c"]));
+}
