@@ -50,7 +50,9 @@ impl Database {
     /// Gives the planner statistics of a freshly loaded table, and writes the load out.
     pub async fn settle(&mut self, table: &str) -> Result<()> {
         self.execute(&match self.dialect {
-            Dialect::Sqlite | Dialect::Postgres => format!("ANALYZE {table}"),
+            // The samples show no job that a worker has, so apalis would look for each among all those.
+            Dialect::Sqlite => format!("ANALYZE {table}; DELETE FROM sqlite_stat4"),
+            Dialect::Postgres => format!("ANALYZE {table}"),
             Dialect::MySql => format!("ANALYZE TABLE {table}"),
         })
         .await?;

@@ -105,7 +105,7 @@ impl Rig {
         join_all(workers.into_iter().map(Worker::shutdown)).await;
         self.probe.done.check_each_ran_once()?;
         let failed = self.relino.admin().count(&Filter::status(Status::Failed)).await?;
-        ensure!(failed == self.failures.into(), "{failed} jobs failed, not {}", self.failures);
+        ensure!(failed == u64::from(self.failures), "{failed} jobs failed, not {}", self.failures);
         Ok(())
     }
 }

@@ -100,7 +100,7 @@ async fn depth(node: &Node, lanes: &[Arc<str>]) -> Result<u64> {
     for lane in lanes {
         // `owner` has no index, so asking it of every due job would read every row.
         depth += session!(db.read(), |session| {
-            let claimed = Run::Claimed { lane, window: CLAIMED_WINDOW };
+            let claimed = Run::Claimed { lane, window: Some(CLAIMED_WINDOW) };
             let claimed = claimed.count(session, MAX_DEPTH).await?;
             let due = Run::Due { lane }.count(session, MAX_DEPTH - depth + claimed).await?;
             due.saturating_sub(claimed)
