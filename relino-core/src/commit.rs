@@ -159,6 +159,29 @@ impl Commit {
         self.effects.is_none() && matches!(self.fate, Fate::End(_))
     }
 
+    /// The one record that it writes, if it changes nothing else.
+    pub fn sole_record(&self) -> Option<&Record> {
+        let Effects {
+            records,
+            events,
+            spawns,
+            cancels,
+            wake: None,
+            entry: None,
+            passed: None,
+            concurrency: None,
+            lane: None,
+            forget: false,
+        } = self.effects.as_deref()?
+        else {
+            return None;
+        };
+        let [record] = &records[..] else { return None };
+        let leaves_row = self.fate == Fate::Stay && self.state.is_none() && !record.needs_cleanup();
+        (leaves_row && events.is_empty() && spawns.is_empty() && cancels.is_empty())
+            .then_some(record)
+    }
+
     /// Whether applying it twice does no harm.
     pub fn is_repeatable(&self) -> bool {
         self.effects.as_ref().is_none_or(|effects| effects.spawns.is_empty())

@@ -1,6 +1,6 @@
 //! A TCP proxy on loopback, in front of a throwaway database server, that breaks connections.
 //!
-//! It knows no protocol. It finds statements and values by their bytes, so TLS must be off.
+//! It parses no protocol. It finds statements and values by their bytes, so TLS must be off.
 //! The behaviour suite includes this file too, so it imports nothing from this crate.
 
 use std::io;
@@ -216,11 +216,14 @@ impl Link {
         let mut transcript = self.transcript.lock().unwrap();
         // PostgreSQL ends a statement with a zero, and MySQL with nothing.
         let is_commit = message.strip_suffix(b"\0").unwrap_or(message).ends_with(b"COMMIT");
+        // Outside a transaction, the statement that PostgreSQL is told to bind commits by itself.
+        let is_own_commit = message.starts_with(b"B") && transcript.ends_with(b"Z\0\0\0\x05I");
         let trap = rules.trap.take_if(|trap| match trap.waits_for_commit {
+            true if is_own_commit => contains(message, &trap.marker),
             true => is_commit && contains(&transcript, &trap.marker),
             false => contains(message, &trap.marker),
         });
-        if is_commit || message.ends_with(b"START TRANSACTION") {
+        if is_commit || is_own_commit || message.ends_with(b"START TRANSACTION") {
             transcript.clear();
         }
         transcript.extend(message);

@@ -27,6 +27,19 @@ CREATE INDEX relino_job_claim ON relino_job (lane, run_at, id);
 -- A job that is queued for the first time has the status 0, and never enters this.
 CREATE INDEX relino_job_status ON relino_job (status, lane, run_at, id) WHERE status <> 0;
 
+-- Locks jobs, and tells whether each is still in the given pass, with no cancel to learn of. As a
+-- function, it can hold the planner to the index without a transaction around it.
+CREATE OR REPLACE FUNCTION relino_fence(jobs uuid[], passes bigint[]) RETURNS boolean
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN cardinality(jobs) = (SELECT count(*) FROM (
+        SELECT FROM (SELECT unnest(jobs) AS id, unnest(passes) AS pass) r
+        JOIN relino_job t ON t.id = ANY(ARRAY[r.id])
+        WHERE t.pass = r.pass AND t.owner IS NOT NULL AND t.cancelled = 0
+        FOR UPDATE OF t SKIP LOCKED) owned);
+END $$;
+
 -- Jobs that have ended. Those on one shelf share a name, queue, status and `keep`.
 CREATE TABLE relino_history (
     id          uuid PRIMARY KEY,

@@ -35,7 +35,7 @@ pub struct Journal {
 impl Journal {
     pub fn new(records: Vec<Record>) -> Self {
         let mut journal = Self::default();
-        records.into_iter().for_each(|record| journal.put(record));
+        records.into_iter().for_each(|record| _ = journal.put(record));
         journal
     }
 
@@ -89,14 +89,15 @@ impl Journal {
         self.last_order
     }
 
-    pub fn put(&mut self, record: Record) {
+    /// Gives the version that `record` replaces.
+    pub fn put(&mut self, record: Record) -> Option<Record> {
         self.last_order = self.last_order.max(record.detail.order);
         self.has_cleanup |= record.needs_cleanup();
         if let Some((name, number)) = &record.detail.signal {
             let taken = self.taken.entry(name.clone()).or_default();
             *taken = (*taken).max(*number);
         }
-        self.records.insert(record.path.clone(), record);
+        self.records.insert(record.path.clone(), record)
     }
 
     pub fn records(&self) -> impl Iterator<Item = &Record> {

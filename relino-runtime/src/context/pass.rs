@@ -231,22 +231,23 @@ impl Pass {
     /// Stores a checkpoint, which is queued at once. Gives `None` if the job is no longer this
     /// pass's, which is then told to stop.
     pub fn save(&self, mut commit: Commit) -> impl Future<Output = Option<Receipt>> + use<'_> {
-        self.remember(&commit);
+        let is_new = self.remember(&commit);
         let progress = progress(&commit).map(str::to_owned);
         // The lock is held until the commit is queued, so that states are queued in their order.
         let mut memory = self.memory.lock();
         memory.add_state(&mut commit);
         memory.is_dirty = false;
-        let stored = self.store().commits.call(Pending { commit, _token: self.hold() }, None);
+        let stored = self.store().checkpoint(Pending { commit, _token: self.hold() }, is_new);
         async move { self.heed(stored.await.ok().flatten(), progress.as_deref()) }
     }
 
-    /// Copies the records of a commit into the journal.
-    pub fn remember(&self, commit: &Commit) {
-        if let Some((steps, effects)) = self.steps.get().zip(commit.effects.as_ref()) {
-            let mut journal = steps.journal.lock();
-            effects.records.iter().for_each(|record| journal.put(record.clone()));
-        }
+    /// Copies the records of a commit into the journal. Gives whether it had none of them.
+    pub fn remember(&self, commit: &Commit) -> bool {
+        let Some((steps, effects)) = self.steps.get().zip(commit.effects.as_ref()) else {
+            return false;
+        };
+        let mut journal = steps.journal.lock();
+        effects.records.iter().filter_map(|record| journal.put(record.clone())).count() == 0
     }
 
     /// Acts on what came back from a checkpoint, which made [`progress`] or not.

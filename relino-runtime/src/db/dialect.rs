@@ -155,17 +155,20 @@ pub trait Dialect: Send + Sync {
     /// Takes the first free, due jobs of a lane that come after a cursor.
     fn claim(&self) -> Claim;
 
-    /// Moves the jobs of `{rows}` to history, each only if its `pass` still matches.
-    fn move_to_history(&self) -> Vec<String> {
-        let (jobs, lock) = (self.join("job", &[("id", "id")]), self.lock());
-        vec![
-            format!(
-                "INSERT INTO {{history}} ({HISTORY}) SELECT {} FROM {jobs}
-                 WHERE t.pass = r.pass AND {IS_KEPT} {lock}",
-                ended("{now}")
-            ),
-            self.delete("job", &[("id", "id")], "t.pass = r.pass"),
-        ]
+    /// One statement that moves the jobs of `{rows}` to history, each only if its `pass` still
+    /// matches. Without it they are copied, and then deleted.
+    fn move_to_history(&self) -> Option<String> {
+        None
+    }
+
+    /// Whether one statement can lock and write several tables, and so stand for a transaction.
+    fn has_compound_writes(&self) -> bool {
+        false
+    }
+
+    /// Whether `error` says that the server takes no writes, and so has stored nothing.
+    fn is_read_only(&self, _error: &dyn sqlx::error::DatabaseError) -> bool {
+        false
     }
 
     /// Gives 1 once this connection is the only one that migrates `{namespace}`. It lasts until the

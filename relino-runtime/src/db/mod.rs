@@ -1,8 +1,8 @@
 //! Connections, transactions, migrations, and the SQL that differs between databases.
 //!
-//! Every write of the engine is an explicit transaction. So if the answer to a `COMMIT` is lost,
-//! the rows stay locked until the outcome is settled, and a second try waits for it. A statement
-//! that commits by itself could instead land at any later time.
+//! The engine writes in explicit transactions. So if the answer to a `COMMIT` is lost, the rows stay
+//! locked until the outcome is settled, and a second try waits for it. A statement that commits by
+//! itself could instead land at any later time, so only those do that for which this is harmless.
 
 mod clock;
 mod connection;
@@ -32,7 +32,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use self::clock::Clock;
 pub use self::connection::{Connection, Row};
-pub use self::dialect::{Claim, Class, Role};
+pub use self::dialect::{Claim, Class, HISTORY, IS_KEPT, Role, ended};
 use self::fairness::Fairness;
 use self::pool::{Lent, Pool};
 pub use self::query::{MAX_STATEMENT_BYTES, Query, Rows, chunks};
@@ -120,6 +120,11 @@ impl Db {
         }
         link.began = Some(Instant::now());
         Ok(link)
+    }
+
+    /// Takes a connection on which each statement commits by itself, with the server's own settings.
+    pub async fn write_at_once(&self) -> Result<Link<'_>> {
+        self.link(&self.writers).await
     }
 
     /// Takes a connection for reading. Each statement sees what was committed before it.

@@ -165,14 +165,22 @@ impl Dialect for PostgresDialect {
         ))
     }
 
-    fn move_to_history(&self) -> Vec<String> {
+    fn move_to_history(&self) -> Option<String> {
         let delete = self.delete("job", &[("id", "id")], "t.pass = r.pass");
         let ended = ended("(SELECT now FROM clock)");
-        vec![format!(
+        Some(format!(
             "WITH clock AS (SELECT {{now}} AS now),
                   ended (is_kept, {HISTORY}) AS ({delete} RETURNING {IS_KEPT}, {ended})
              INSERT INTO {{history}} ({HISTORY}) SELECT {HISTORY} FROM ended WHERE is_kept"
-        )]
+        ))
+    }
+
+    fn has_compound_writes(&self) -> bool {
+        true
+    }
+
+    fn is_read_only(&self, error: &dyn sqlx::error::DatabaseError) -> bool {
+        error.code().is_some_and(|code| code == "25006")
     }
 
     fn lock_migrations(&self) -> &'static str {

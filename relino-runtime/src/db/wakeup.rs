@@ -96,7 +96,7 @@ mod notify {
     use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
 
     use super::*;
-    use crate::db::{Pause, Query};
+    use crate::db::{Pause, Query, session};
     use crate::error::Result;
 
     /// Transactions that notify commit one at a time, server-wide. So hints are few, and are never
@@ -111,12 +111,7 @@ mod notify {
         let query = Query::new("SELECT pg_notify({channel}, {token})");
         let query = query.bind("channel", channel.as_str()).bind("token", &*token);
         while hints.recv().await.is_some() {
-            let sent: Result<()> = async {
-                let mut link = db.link(&db.writers).await?;
-                link.session().execute(&query).await?;
-                link.finish().await
-            }
-            .await;
+            let sent = session!(db.write_at_once(), |s| s.execute(&query).await?).await;
             if let Err(error) = sent {
                 tracing::debug!(%error, "could not tell other nodes of new work");
             }

@@ -35,6 +35,42 @@ impl Db {
     pub async fn write_once(&self, deadline: Option<Instant>) -> Result<Witnessed<'_>> {
         Ok(Witnessed { link: self.write().await?, deadline })
     }
+
+    /// Like [`Db::write_once`] for a lone `INSERT` that reads no table, in one round trip if it can.
+    pub async fn insert_once(&self, insert: Query<'_>, deadline: Option<Instant>) -> Result<()> {
+        if !self.schema.dialect.has_compound_writes() || self.spent.0.lock().len() >= BATCH {
+            return session!(self.write_once(deadline), |s| _ = s.execute(&insert).await?).await;
+        }
+        let (mut link, id) = (self.write_at_once().await?, id::random());
+        let text = format!(
+            "WITH witness AS (INSERT INTO {{witness}} VALUES ({{witness_id}}, {{now}}, 1)) {}",
+            insert.text
+        );
+        let both = Query { text: text.into(), ..insert }.bind("witness_id", id);
+        let sent = async move {
+            link.session().execute(&both).await?;
+            link.finish().await
+        };
+        self.confirm(id, sent.await, deadline).await
+    }
+
+    /// Turns the answer to a commit with the witness `id` into whether it landed.
+    async fn confirm(&self, id: i64, answer: Result<()>, deadline: Option<Instant>) -> Result<()> {
+        if let Err(error) = answer {
+            let reported = error.sqlx().and_then(sqlx::Error::as_database_error);
+            if self.classify(&error) != Class::Unavailable
+                || reported.is_some_and(|error| self.schema.dialect.is_read_only(error))
+            {
+                return Err(error);
+            }
+            let verdict = session!(self.write(), deadline, |s| has_landed(s, id).await?);
+            if !Box::pin(verdict).await.map_err(|cause| Error::Unconfirmed(cause.into()))? {
+                return Err(error);
+            }
+        }
+        self.spent.0.lock().push(id);
+        Ok(())
+    }
 }
 
 impl Witnessed<'_> {
@@ -52,18 +88,7 @@ impl Witnessed<'_> {
         // Sent with the `COMMIT`, the row costs no round trip. Both values are relino's own numbers.
         let (namespace, now) = (&db.schema.namespace, db.schema.now_as_sql());
         let commit = format!("INSERT INTO {namespace}_witness VALUES ({id}, {now}, 1); COMMIT");
-        match self.link.end(&commit).await {
-            Ok(()) => {}
-            Err(error) if db.classify(&error) != Class::Unavailable => return Err(error),
-            Err(error) => {
-                let verdict = session!(db.write(), self.deadline, |s| has_landed(s, id).await?);
-                if !Box::pin(verdict).await.map_err(|cause| Error::Unconfirmed(cause.into()))? {
-                    return Err(error);
-                }
-            }
-        }
-        db.spent.0.lock().push(id);
-        Ok(())
+        db.confirm(id, self.link.end(&commit).await, self.deadline).await
     }
 }
 

@@ -16,7 +16,7 @@ use super::inbox::{self, Seen};
 use super::query::{self, Ended, Found, Records};
 use super::waiters::Waiters;
 use super::wake::{self, Awaited, Kind, Mail, Message};
-use super::{enqueue, schedule};
+use super::{enqueue, record, schedule};
 use crate::batch::Work;
 use crate::db::{Db, MAX_STATEMENT_BYTES, Wakeup, session};
 use crate::error::Result;
@@ -79,8 +79,7 @@ work! {
     Enqueues(Vec<NewJob>) -> Vec<Enqueued>, |jobs| jobs.iter().map(NewJob::weight).sum(),
     |shared, db, items, deadline| {
         let jobs: Vec<_> = items.iter().flatten().collect();
-        let stored = session!(db.write_once(deadline), |s| enqueue::enqueue(s, &jobs).await?);
-        let mut enqueued = stored.await?.into_iter();
+        let mut enqueued = enqueue::commit(db, &jobs, deadline).await?.into_iter();
         shared.wakeup.hint();
         items.iter().map(|jobs| enqueued.by_ref().take(jobs.len()).collect()).collect()
     };
@@ -88,12 +87,18 @@ work! {
     Commits(Pending) -> Option<Receipt>, |pending| pending.commit.weight(),
     |shared, db, items, deadline| {
         let commits: Vec<_> = items.iter().map(|pending| &pending.commit).collect();
-        let applied = match commits.iter().all(|commit| commit.is_repeatable()) {
-            true => session!(db.write(), |s| commit::apply(s, &commits).await?).await?,
-            false => session!(db.write_once(deadline), |s| commit::apply(s, &commits).await?).await?,
-        };
+        let applied = commit::store(db, &commits, deadline).await?;
         shared.announce(&commits, &applied);
         applied.receipts
+    };
+
+    Checkpoints(Pending) -> Option<Receipt>, |pending| pending.commit.weight(),
+    |_, db, items, deadline| {
+        let commits: Vec<_> = items.iter().map(|pending| &pending.commit).collect();
+        match session!(db.write_at_once(), |s| record::add_if_owned(s, &commits).await?).await? {
+            true => commits.iter().map(|_| Some(Receipt::default())).collect(),
+            false => commit::store(db, &commits, deadline).await?.receipts,
+        }
     };
 
     Messages(Message) -> Result<()>,

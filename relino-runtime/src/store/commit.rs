@@ -6,6 +6,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
+use std::time::Instant;
 
 use relino_core::commit::{Commit, Effects, Fate};
 use relino_core::id::JobId;
@@ -17,8 +18,8 @@ use relino_core::status::StepKind;
 use super::enqueue::enqueue;
 use super::line::{self, Traffic};
 use super::live::{Live, Rewrite};
-use super::reader;
-use crate::db::{Query, Rows, Session};
+use super::{reader, record};
+use crate::db::{Db, Query, Rows, Session, session};
 use crate::error::Result;
 
 /// What the owner learns from a commit that was not refused.
@@ -40,6 +41,14 @@ pub struct Applied {
     pub receipts: Vec<Option<Receipt>>,
     /// Whether any job may have become claimable.
     pub has_new_work: bool,
+}
+
+/// Applies `commits` in a transaction of their own.
+pub async fn store(db: &Db, commits: &[&Commit], deadline: Option<Instant>) -> Result<Applied> {
+    match commits.iter().all(|commit| commit.is_repeatable()) {
+        true => session!(db.write(), |s| apply(s, commits).await?).await,
+        false => session!(db.write_once(deadline), |s| apply(s, commits).await?).await,
+    }
 }
 
 /// Applies `commits`.
@@ -84,7 +93,7 @@ pub async fn apply(session: &mut Session<'_>, commits: &[&Commit]) -> Result<App
     write_events(session, &accepted).await?;
     let forgotten: Vec<_> =
         accepted.iter().filter(|job| job.effects.forget).map(|job| job.id).collect();
-    forget(session, &forgotten).await?;
+    record::forget(session, &forgotten).await?;
     let cancels: Vec<_> =
         accepted.iter().flat_map(|job| job.effects.cancels.iter().copied()).collect();
     live.cancel(session, &cancels).await?;
@@ -189,28 +198,7 @@ async fn write_records(session: &mut Session<'_>, accepted: &[Accepted<'_>]) -> 
             (*id, *record, children.as_deref().or(record.output.as_deref()))
         })
         .collect();
-    put_records(session, &records).await
-}
-
-/// Writes or overwrites records, each given with its job and its output.
-pub async fn put_records(
-    session: &mut Session<'_>,
-    records: &[(JobId, &Record, Option<&str>)],
-) -> Result<()> {
-    if records.is_empty() {
-        return Ok(());
-    }
-    let rows = Rows::of(records)
-        .id("job", |(id, ..)| *id)
-        .text("path", |(_, record, _)| &record.path)
-        .text("detail", |(_, record, _)| json::own(&record.detail))
-        .optional_text("output", |(.., output)| *output);
-    let upsert = format!(
-        "INSERT INTO {{record}} (job, path, detail, output)
-         SELECT r.job, r.path, r.detail, r.output FROM {{rows}} WHERE true {}",
-        session.dialect().or_replace("job, path", &["detail", "output"])
-    );
-    session.execute(&Query::new(upsert).rows(rows)).await.map(drop)
+    record::put(session, &records).await
 }
 
 async fn write_events(session: &mut Session<'_>, accepted: &[Accepted<'_>]) -> Result<()> {
@@ -231,16 +219,4 @@ async fn write_events(session: &mut Session<'_>, accepted: &[Accepted<'_>]) -> R
         session.dialect().if_absent("event", "pass")
     );
     session.execute(&Query::new(insert).rows(rows)).await.map(drop)
-}
-
-/// Deletes the records, events and signals of jobs that leave no history.
-pub async fn forget(session: &mut Session<'_>, ids: &[JobId]) -> Result<()> {
-    if ids.is_empty() {
-        return Ok(());
-    }
-    for table in ["record", "event", "signal"] {
-        let delete = session.dialect().delete(table, &[("job", "id")], "true");
-        session.execute(&Query::new(delete).rows(Rows::ids(ids))).await?;
-    }
-    Ok(())
 }

@@ -1,6 +1,7 @@
 //! Stores new jobs, one for each idempotency key and each position.
 
 use std::collections::{HashMap, HashSet};
+use std::time::Instant;
 
 use relino_core::id::JobId;
 use relino_core::job::{self, Options};
@@ -9,8 +10,22 @@ use relino_core::request::{Due, Enqueued, NewJob};
 use super::key::{self, Holders, Key};
 use super::live::{Live, Rewrite};
 use super::{sequence, tag};
-use crate::db::{Query, Rows, Session, chunks};
+use crate::db::{Clock, Db, Query, Rows, Session, chunks, session};
 use crate::error::Result;
+
+/// Does what [`enqueue`] does, in a commit of its own.
+pub async fn commit(db: &Db, jobs: &[&NewJob], deadline: Option<Instant>) -> Result<Vec<Enqueued>> {
+    let is_one_row = |Options { key, position, tags, .. }: &Options| {
+        key.is_none() && position.is_none() && tags.is_empty()
+    };
+    if jobs.iter().all(|job| is_one_row(&job.options))
+        && chunks(jobs, |job| job.weight()).count() == 1
+    {
+        db.insert_once(insert(db.clock(), jobs, &HashMap::new()), deadline).await?;
+        return Ok(jobs.iter().map(|job| Enqueued { id: job.id, is_duplicate: false }).collect());
+    }
+    session!(db.write_once(deadline), |session| enqueue(session, jobs).await?).await
+}
 
 /// Stores those of `jobs` that are no duplicates.
 pub async fn enqueue(session: &mut Session<'_>, jobs: &[&NewJob]) -> Result<Vec<Enqueued>> {
@@ -50,7 +65,7 @@ async fn store_new<'a>(
     let unused: Vec<_> = displaced.into_iter().filter_map(Key::wanted_by).collect();
     key::release(session, &unused).await?;
     for jobs in chunks(&new, |job| job.weight()) {
-        insert(session, jobs, &numbers).await?;
+        session.execute(&insert(session.clock(), jobs, &numbers)).await?;
         let tags = jobs.iter().flat_map(|job| tag::of(&job.options, job.id));
         tag::insert(session, tags.collect()).await?;
     }
@@ -108,12 +123,7 @@ async fn debounce(
     live.write(session).await.map(drop)
 }
 
-async fn insert(
-    session: &mut Session<'_>,
-    jobs: &[&NewJob],
-    numbers: &HashMap<JobId, i64>,
-) -> Result<()> {
-    let clock = session.clock();
+fn insert<'a>(clock: &Clock, jobs: &'a [&NewJob], numbers: &HashMap<JobId, i64>) -> Query<'a> {
     let options = |job: &&NewJob| {
         let Some(number) = numbers.get(&job.id) else { return job.options.encode() };
         let mut options = job.options.clone();
@@ -134,5 +144,5 @@ async fn insert(
                   SELECT r.id, r.lane, CASE WHEN r.due < 0 THEN {now} - 1 - r.due ELSE r.due END, {now},
                          r.args, r.options
                   FROM {rows}";
-    session.execute(&Query::new(insert).rows(rows)).await.map(drop)
+    Query::new(insert).rows(rows)
 }

@@ -9,6 +9,7 @@ use relino_core::id::{self, JobId};
 use relino_core::job::{self, Options};
 use relino_core::time::{Millis, NEVER};
 
+use super::ending::{self, Ending};
 use super::{BY_ID, query};
 use crate::db::{Query, Role, Rows, Session, chunks};
 use crate::error::Result;
@@ -40,13 +41,6 @@ pub struct Rewrite<'a> {
     pub lane: &'a str,
     pub args: Option<&'a str>,
     pub options: Option<String>,
-}
-
-struct Ending<'a> {
-    id: JobId,
-    pass: i64,
-    end: Cow<'a, End>,
-    state: Option<&'a str>,
 }
 
 impl<'a> Live<'a> {
@@ -238,7 +232,7 @@ impl<'a> Live<'a> {
             rewrite(session, &rewrites).await?;
         }
         if !self.endings.is_empty() {
-            move_to_history(session, &self.endings).await?;
+            ending::store(session, &self.endings).await?;
         }
         if !self.owed.is_empty() {
             owe(session, &Vec::from_iter(&self.owed)).await?;
@@ -309,21 +303,4 @@ async fn owe(session: &mut Session<'_>, owed: &[(&JobId, &i64)]) -> Result<()> {
         .int("wakes", |(_, wakes)| **wakes);
     let insert = "INSERT INTO {wake} (id, job, wakes) SELECT r.id, r.job, r.wakes FROM {rows}";
     session.execute(&Query::new(insert).rows(rows)).await.map(drop)
-}
-
-async fn move_to_history(session: &mut Session<'_>, endings: &[Ending<'_>]) -> Result<()> {
-    for statement in session.dialect().move_to_history() {
-        let rows = Rows::of(endings)
-            .id("id", |ending| ending.id)
-            .int("pass", |ending| ending.pass)
-            .int("shelf", |ending| ending.end.shelf)
-            .int("status", |ending| ending.end.status as i64)
-            .int("started_at", |ending| ending.end.started_at)
-            .int("keep", |ending| ending.end.keep)
-            .optional_text("output", |ending| ending.end.output.as_ref())
-            .optional_text("state", |ending| ending.state)
-            .optional_text("fault", |ending| ending.end.group.as_ref());
-        session.execute(&Query::new(statement).rows(rows)).await?;
-    }
-    Ok(())
 }

@@ -7,6 +7,7 @@ mod batched;
 pub mod claim;
 pub mod cluster;
 pub mod commit;
+mod ending;
 pub mod enqueue;
 pub mod gate;
 pub mod inbox;
@@ -19,6 +20,7 @@ pub mod pause;
 pub mod prune;
 pub mod query;
 mod reader;
+mod record;
 pub mod remedy;
 pub mod sample;
 pub mod schedule;
@@ -33,14 +35,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use relino_core::request::NewJob;
 
 pub use self::batched::Pending;
 use self::batched::{
-    Commits, Counts, Enqueues, Finds, Letters, Mailboxes, Messages, Outcomes, RecordLoads,
-    Schedules, Shared, Starts,
+    Checkpoints, Commits, Counts, Enqueues, Finds, Letters, Mailboxes, Messages, Outcomes,
+    RecordLoads, Schedules, Shared, Starts,
 };
 use self::cluster::{Members, RECENT};
+use self::commit::Receipt;
 use crate::batch::Batch;
 use crate::db::{Db, Wakeup};
 use crate::error::Result;
@@ -60,6 +64,7 @@ pub struct Store {
     /// Shares a flood of plain completions with `commits`: one connection gets only one core.
     overflow: Batch<Commits>,
     completions: AtomicUsize,
+    checkpoints: Batch<Checkpoints>,
     pub messages: Batch<Messages>,
     pub schedules: Batch<Schedules>,
     pub letters: Batch<Letters>,
@@ -81,6 +86,7 @@ impl Store {
             commits: Batch::new(&db, Commits(shared.clone())),
             overflow: Batch::new(&db, Commits(shared.clone())),
             completions: AtomicUsize::new(0),
+            checkpoints: Batch::new(&db, Checkpoints(shared.clone())),
             messages: Batch::new(&db, Messages(shared.clone())),
             schedules: Batch::new(&db, Schedules(shared.clone())),
             letters: Batch::new(&db, Letters(shared.clone())),
@@ -92,6 +98,20 @@ impl Store {
             mail: Batch::new(&db, Mailboxes(shared.clone())),
             shared,
             db,
+        }
+    }
+
+    /// Queues a checkpoint at once, and gives its receipt unless it is refused. `is_new` tells that
+    /// its job has none of its records yet.
+    pub fn checkpoint(
+        &self,
+        pending: Pending,
+        is_new: bool,
+    ) -> impl Future<Output = Result<Option<Receipt>>> + use<> {
+        let is_compound = self.db.schema.dialect.has_compound_writes();
+        match is_compound && is_new && pending.commit.sole_record().is_some() {
+            true => self.checkpoints.call(pending, None).left_future(),
+            false => self.commits.call(pending, None).right_future(),
         }
     }
 

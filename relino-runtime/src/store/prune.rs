@@ -14,7 +14,7 @@ use super::key::{self, Key};
 use super::line::{self, Traffic};
 use super::live::Live;
 use super::shelf::Shelf;
-use super::{BY_ID, commit, query, reader, tag};
+use super::{BY_ID, query, reader, record, tag};
 use crate::db::{Query, Row, Rows, Session};
 use crate::error::Result;
 
@@ -92,7 +92,7 @@ pub async fn delete(session: &mut Session<'_>, table: &str, jobs: &[Doomed]) -> 
     session
         .execute(&Query::new(dialect.delete(table, BY_ID, "true")).rows(Rows::ids(&all)))
         .await?;
-    commit::forget(session, &others).await?;
+    record::forget(session, &others).await?;
     let signals = dialect.delete("signal", &[("job", "id")], "true");
     session.execute(&Query::new(signals).rows(Rows::ids(&plain))).await?;
 

@@ -14,7 +14,7 @@ use super::past::{self, Past, Verdicts, WOULD_OVERLAP, drop_superseded, lock_end
 use crate::db::{Query, Rows, Session, chunks};
 use crate::error::{Error, Result};
 use crate::store::live::{Live, Locked};
-use crate::store::{BY_ID, commit, key, query};
+use crate::store::{BY_ID, key, query, record};
 
 const WAS_SKIPPED: &str = "its position was skipped; restart it to run it outside its sequence";
 
@@ -96,7 +96,7 @@ pub async fn settle(
         return Err(Error::Invalid(format!("job {id} was left as it is: {WOULD_OVERLAP}")));
     }
     remedy::settle(record, output);
-    commit::put_records(session, &[(id, record, output)]).await?;
+    record::put(session, &[(id, record, output)]).await?;
     // A job that has undone nothing goes on. Otherwise it goes on undoing.
     let _ = remedy::retry(job.status, &mut job.state, &records);
     revive(session, &[Revived::new(job, &records, Duration::ZERO)]).await

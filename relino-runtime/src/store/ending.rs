@@ -1,0 +1,49 @@
+//! Moves jobs from the live table to history.
+
+use std::borrow::Cow;
+
+use relino_core::commit::End;
+use relino_core::id::JobId;
+
+use super::BY_ID;
+use crate::db::{HISTORY, IS_KEPT, Query, Rows, Session, ended};
+use crate::error::Result;
+
+pub struct Ending<'a> {
+    pub id: JobId,
+    pub pass: i64,
+    pub end: Cow<'a, End>,
+    pub state: Option<&'a str>,
+}
+
+/// Ends each job whose `pass` still matches.
+pub async fn store(session: &mut Session<'_>, endings: &[Ending<'_>]) -> Result<()> {
+    let dialect = session.dialect();
+    let passes = || Rows::of(endings).id("id", |job| job.id).int("pass", |job| job.pass);
+    let delete = |filter| Query::new(dialect.delete("job", BY_ID, filter)).rows(passes());
+    if endings.iter().all(|job| job.end.keep == Some(0))
+        && session.execute(&delete("t.pass = r.pass AND t.wakes = 0")).await?
+            == endings.len() as u64
+    {
+        return Ok(());
+    }
+
+    let outcomes = passes()
+        .int("shelf", |job| job.end.shelf)
+        .int("status", |job| job.end.status as i64)
+        .int("started_at", |job| job.end.started_at)
+        .int("keep", |job| job.end.keep)
+        .optional_text("output", |job| job.end.output.as_ref())
+        .optional_text("state", |job| job.state)
+        .optional_text("fault", |job| job.end.group.as_ref());
+    if let Some(statement) = dialect.move_to_history() {
+        return session.execute(&Query::new(statement).rows(outcomes)).await.map(drop);
+    }
+    let (values, jobs, lock) = (ended("{now}"), dialect.join("job", BY_ID), dialect.lock());
+    let copy = format!(
+        "INSERT INTO {{history}} ({HISTORY}) SELECT {values} FROM {jobs}
+         WHERE t.pass = r.pass AND {IS_KEPT} {lock}"
+    );
+    session.execute(&Query::new(copy).rows(outcomes)).await?;
+    session.execute(&delete("t.pass = r.pass")).await.map(drop)
+}
