@@ -35,7 +35,7 @@ pub const RELINO: Contender = Contender {
         live: "relino_job",
         // The newest jobs end last.
         unfinished: "relino_job ORDER BY id DESC",
-        succeeded: "relino_history WHERE fault IS NULL",
+        succeeded: "relino_history WHERE pattern IS NULL",
     },
 };
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::request::NewJob;
+use crate::new_job::NewJob;
 use crate::route::Route;
 use crate::schedule::Schedule;
 use crate::spec::JobSpec;
@@ -51,6 +51,7 @@ impl Catalogue {
 
 /// One `#[job]`, as a node declares it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default = "JobInfo::blank")]
 #[non_exhaustive]
 pub struct JobInfo {
     /// Its name.
@@ -103,6 +104,11 @@ impl JobInfo {
             shards: spec.shards,
             route: spec.route,
         }
+    }
+
+    /// Fills in what a node of another release leaves out.
+    fn blank() -> Self {
+        Self::new(&JobSpec::DEFAULT, Vec::new())
     }
 
     /// Does what [`NewJob::stamp`] does, for a job that goes by any of this one's names.

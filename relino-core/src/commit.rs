@@ -11,8 +11,8 @@ use crate::id::JobId;
 use crate::job::Options;
 use crate::json;
 use crate::lane::Lane;
+use crate::new_job::{Due, NewJob};
 use crate::record::Record;
-use crate::request::{Due, NewJob};
 use crate::spec::JobSpec;
 use crate::status::Status;
 use crate::time::{self, Millis, NEVER};
@@ -114,7 +114,7 @@ pub struct Effects {
     /// Records to write or overwrite. That of a spawn is given the children as its output.
     pub records: Vec<Record>,
     /// Failures to add to the job's account.
-    pub events: Vec<Event>,
+    pub failures: Vec<StoredFailure>,
     /// Jobs to enqueue.
     pub spawns: Vec<NewJob>,
     /// Jobs to cancel.
@@ -130,17 +130,17 @@ pub struct Effects {
     pub concurrency: Option<u32>,
     /// The job's new lane.
     pub lane: Option<String>,
-    /// Whether the job leaves no history, and may have records, events or signals to delete.
+    /// Whether the job leaves no history, and may have records, failures or signals to delete.
     pub forget: bool,
 }
 
 /// One entry in a job's account of its failures.
 #[derive(Debug)]
-pub struct Event {
+pub struct StoredFailure {
     /// Makes writing it twice harmless.
     pub id: Uuid,
     /// The [`Failure`], as JSON.
-    pub failure: String,
+    pub detail: String,
 }
 
 impl Commit {
@@ -163,7 +163,7 @@ impl Commit {
     pub fn sole_record(&self) -> Option<&Record> {
         let Effects {
             records,
-            events,
+            failures,
             spawns,
             cancels,
             wake: None,
@@ -178,7 +178,7 @@ impl Commit {
         };
         let [record] = &records[..] else { return None };
         let leaves_row = self.fate == Fate::Stay && self.state.is_none() && !record.needs_cleanup();
-        (leaves_row && events.is_empty() && spawns.is_empty() && cancels.is_empty())
+        (leaves_row && failures.is_empty() && spawns.is_empty() && cancels.is_empty())
             .then_some(record)
     }
 
@@ -189,7 +189,9 @@ impl Commit {
 
     /// Adds `failure` to the job's account.
     pub fn note(&mut self, failure: &Failure) {
-        self.effects().events.push(Event { id: Uuid::now_v7(), failure: json::own(failure) });
+        self.effects()
+            .failures
+            .push(StoredFailure { id: Uuid::now_v7(), detail: json::own(failure) });
     }
 
     /// About how many bytes it adds to a statement.
@@ -198,9 +200,9 @@ impl Commit {
         let output = if let Fate::End(end) = &self.fate { len(&end.output) } else { 0 };
         let effects = self.effects.as_ref().map_or(0, |effects| {
             let records = effects.records.iter().map(|r| 200 + r.path.len() + len(&r.output));
-            let events = effects.events.iter().map(|event| 2 * event.failure.len());
+            let failures = effects.failures.iter().map(|failure| 2 * failure.detail.len());
             let spawns = effects.spawns.iter().map(NewJob::weight);
-            records.chain(events).chain(spawns).sum::<usize>() + 40 * effects.cancels.len()
+            records.chain(failures).chain(spawns).sum::<usize>() + 40 * effects.cancels.len()
         });
         100 + output + len(&self.state) + effects
     }

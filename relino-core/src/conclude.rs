@@ -8,7 +8,7 @@ use crate::failure::{Decision, Failure};
 use crate::fault::{Advice, Cause, Fault};
 use crate::gate::MAX_CONCURRENCY;
 use crate::job::{Claimed, Ending, Losses, Options, State};
-use crate::request::Due;
+use crate::new_job::Due;
 use crate::spec::JobSpec;
 use crate::status::Status;
 use crate::time::{self, Millis};

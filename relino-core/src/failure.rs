@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::fault::{Advice, Cause, Fault};
 use crate::json::is_default;
-use crate::record;
+use crate::path;
 use crate::time::{self, Millis};
 
 /// One failed attempt of a job, or one failed try of a step.
@@ -92,7 +92,7 @@ impl Failure {
             if let Some(path) =
                 message.strip_prefix("step `").and_then(|m| m.strip_suffix("` failed"))
             {
-                *message = format!("step `{}` failed", record::without_keys(path));
+                *message = format!("step `{}` failed", path::without_keys(path));
             }
         }
         let (message, mut pattern) = (keyless.to_string(), String::new());
@@ -117,7 +117,7 @@ impl Failure {
     /// The step without its keys, a tab, and the pattern. Failed jobs are grouped by this.
     #[doc(hidden)]
     pub fn group(&self) -> String {
-        let step = record::without_keys(self.step().unwrap_or_default());
+        let step = path::without_keys(self.step().unwrap_or_default());
         let step = if step.starts_with("child ") { "join" } else { &step };
         format!("{}\t{}", &step[..step.floor_char_boundary(500)], self.pattern())
     }

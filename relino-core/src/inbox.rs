@@ -4,7 +4,8 @@ use serde::Serialize;
 
 use crate::job::Options;
 use crate::json;
-use crate::request::{NewJob, Request};
+use crate::new_job::NewJob;
+use crate::request::Request;
 use crate::spec::JobSpec;
 use crate::time::{self, Millis, NEVER};
 

@@ -18,6 +18,8 @@ pub mod json;
 pub mod lane;
 pub mod log;
 pub mod name;
+pub mod new_job;
+pub mod path;
 pub mod rate;
 pub mod record;
 pub mod remedy;

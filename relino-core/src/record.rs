@@ -5,44 +5,17 @@ use std::time::SystemTime;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::fault::{Fault, StepError};
+use crate::fault::{Cause, Fault, StepError};
 use crate::id::JobId;
 use crate::job::State;
 use crate::json::is_default;
 use crate::name;
+use crate::path::without_keys;
 use crate::status::{StepKind, StepStatus};
 use crate::time::{self, Millis};
 
 /// The most records in one job, and the most children in one spawn.
 pub const MAX_RECORDS: usize = 100_000;
-
-/// The most bytes in a path. Every database can index this many.
-pub const MAX_PATH_BYTES: usize = 2048;
-
-const SEPARATORS: &[char] = &['/', '[', ']', '~'];
-
-/// The identity of a call inside a job, as in `outer/inner[key]`. The root's path is empty.
-pub fn path(parent: &str, name: &str, key: Option<&str>) -> String {
-    let mut path = String::with_capacity(parent.len() + name.len() + 1);
-    if !parent.is_empty() {
-        path.extend([parent, "/"]);
-    }
-    path.push_str(&name::escape(name, SEPARATORS));
-    if let Some(key) = key {
-        path.extend(["[", &name::escape(key, SEPARATORS), "]"]);
-    }
-    path
-}
-
-/// A path with the key of each call left out.
-pub fn without_keys(path: &str) -> String {
-    path.split('/').filter_map(|call| call.split('[').next()).collect::<Vec<_>>().join("/")
-}
-
-/// The path under which the undo of the step at `path` is recorded.
-pub fn undo_path(path: &str) -> String {
-    format!("{path}/~undo")
-}
 
 /// One row of a job's memory.
 #[derive(Clone, Debug, Default)]
@@ -96,6 +69,9 @@ pub struct Detail {
     /// Whether the step may not run again unless its end is known.
     #[serde(skip_serializing_if = "is_default")]
     pub at_most_once: bool,
+    /// Whether an operator gave its output.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_settled: bool,
     /// The name of the step, if it has an undo step.
     #[serde(skip_serializing_if = "is_default")]
     pub undo: Option<String>,
@@ -126,6 +102,14 @@ impl Record {
     /// The recorded output.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Fault> {
         serde_json::from_str(self.output.as_deref().unwrap_or("null")).map_err(|error| {
+            if self.detail.is_settled {
+                let message = format!(
+                    "the output that `{}` was settled with does not fit its type: {error}; settle \
+                     it again",
+                    self.path
+                );
+                return Fault::new(Cause::InDoubt, message).in_step(&self.path);
+            }
             let message = format!(
                 "the recorded output of `{}` does not fit the type that the code now expects: \
                  {error}",
@@ -169,6 +153,7 @@ impl StepInfo {
     }
 
     /// Its name as it was given, without its key and the steps around it.
+    #[doc(hidden)]
     pub fn own_name(&self) -> String {
         name::unescape(without_keys(&self.0.path).rsplit('/').next().unwrap_or_default())
     }
@@ -222,30 +207,5 @@ impl StepInfo {
     /// When its latest try ended.
     pub fn ended_at(&self) -> Option<SystemTime> {
         self.0.detail.ended_at.map(time::to_system)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::HashMap;
-
-    use super::*;
-
-    #[test]
-    fn different_calls_never_share_a_path() {
-        let mut random = fastrand::Rng::with_seed(1);
-        let mut word = move || -> String {
-            let pieces = ["a", "/", "[", "]", "%", "2F", "\0", "~undo"];
-            (0..random.usize(1..3)).map(|_| pieces[random.usize(..pieces.len())]).collect()
-        };
-        let mut seen = HashMap::new();
-        for i in 0..20_000 {
-            let calls: Vec<_> =
-                (0..=i % 2).map(|_| (word(), (i % 3 == 0).then(&mut word))).collect();
-            let path =
-                calls.iter().fold(String::new(), |at, (name, key)| path(&at, name, key.as_deref()));
-            assert!(!path.contains(['\0', '~']));
-            assert_eq!(*seen.entry(path).or_insert_with(|| calls.clone()), calls);
-        }
     }
 }

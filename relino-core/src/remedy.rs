@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::fault::Fault;
+use crate::fault::{Cause, Fault};
 use crate::id::JobId;
 use crate::job::{Ending, State};
 use crate::record::Record;
@@ -46,7 +46,9 @@ pub fn needs_settling(record: &Record, state: &State) -> bool {
     let detail = &record.detail;
     let is_cause = detail.status == StepStatus::Failed && failed_in == Some(&record.path);
     let has_no_end = detail.status == StepStatus::Running;
+    let is_doubted = state.last_error.as_ref().is_some_and(|error| error.cause() == Cause::InDoubt);
     detail.status == StepStatus::InDoubt
+        || (detail.is_settled && is_doubted && failed_in == Some(&record.path))
         || (detail.at_most_once && (has_no_end || (detail.is_final && is_cause)))
 }
 
@@ -58,6 +60,7 @@ pub fn settle(record: &mut Record, output: Option<&str>) {
         Some(_) => (StepStatus::Succeeded, None),
         None => (StepStatus::Retrying, detail.fault.take()),
     };
+    detail.is_settled = output.is_some();
     record.output = output.map(str::to_owned);
 }
 

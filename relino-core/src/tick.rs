@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::id::JobId;
 use crate::job::Options;
 use crate::json;
-use crate::request::{Due, NewJob};
+use crate::new_job::{Due, NewJob};
 use crate::schedule::{Misfire, Schedule, Timing};
 use crate::spec::JobSpec;
 use crate::status::Status;

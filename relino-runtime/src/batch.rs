@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
-use crate::db::{Class, Db, MAX_STATEMENT_BYTES, Pause};
+use crate::db::{Class, Db, MAX_STATEMENT_BYTES, RetryDelay};
 use crate::error::{Error, Result};
 
 const MAX_ITEMS: usize = 2000;
@@ -109,7 +109,7 @@ impl<W: Work> Server<W> {
     }
 
     async fn together(self: &Arc<Self>, mut items: Vec<W::Item>, mut callers: Vec<Caller<W>>) {
-        let mut pause = Pause::new();
+        let mut pause = RetryDelay::new();
         for tries in 1_u32.. {
             let mut deadlines = callers.iter().map(|caller| caller.deadline);
             let latest = deadlines.try_fold(Instant::now(), |latest, end| Some(latest.max(end?)));

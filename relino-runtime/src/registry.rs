@@ -65,13 +65,17 @@ impl Registry {
 
     /// The jobs, as a node publishes them.
     pub fn describe(&self) -> Vec<JobInfo> {
-        let steps: HashMap<_, _> = inventory::iter::<StepEntry>
-            .into_iter()
-            .map(|step| (step.function, step.spec.name))
-            .collect();
-        let steps_of = |job: &JobEntry| {
-            job.calls.iter().filter_map(|call| Some((*steps.get(call)?).to_owned())).collect()
+        let mut steps = HashMap::<_, Vec<_>>::new();
+        for step in inventory::iter::<StepEntry> {
+            steps.entry(step.function).or_default().push(step);
+        }
+        // Of several functions with one name, a job most likely calls that of its own module.
+        let name_of = |job: &JobEntry, call| {
+            let step = steps.get(call)?.iter().max_by_key(|step| step.module == job.module)?;
+            Some(step.spec.name.to_owned())
         };
+        let steps_of =
+            |job: &JobEntry| job.calls.iter().filter_map(|call| name_of(job, call)).collect();
         self.jobs().map(|job| JobInfo::new(job.spec, steps_of(job))).collect()
     }
 

@@ -1,28 +1,20 @@
-//! `nodes`, `catalogue`, `pause` and `resume`.
+//! `nodes` and `catalogue`, and the names that those know.
 
 use anyhow::Result;
-use clap::{Args, ValueEnum};
 use relino::admin::{Admin, JobInfo, Node};
-use serde::Serialize;
-use serde_json::json;
 
 use crate::console::{self, Console};
-use crate::table::{cell, list, preview, table, word};
-use crate::{parse, time};
+use crate::table::{cell, list, preview, table};
+use crate::time;
 
 const NO_NODES: &str = "No node is running.";
 
 pub async fn nodes(admin: &Admin, console: Console) -> Result<()> {
     let (nodes, now) = (admin.nodes().await?, admin.now().await?);
     let row = |node: &Node| {
-        let state = match (node.is_live, node.lost_at) {
-            (true, _) => "live",
-            (false, None) => "silent",
-            (false, Some(_)) => "lost",
-        };
         [
             node.id.clone(),
-            state.to_owned(),
+            node.state().to_owned(),
             node.host.clone(),
             cell(node.version.as_ref()),
             node.load.to_string(),
@@ -71,53 +63,4 @@ pub fn warn_if_unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item
 /// The name of a job, and its former ones.
 pub fn names(job: &JobInfo) -> impl Iterator<Item = &String> {
     job.aliases.iter().chain([&job.name])
-}
-
-#[derive(Clone, Copy, Serialize, ValueEnum)]
-#[serde(rename_all = "snake_case")]
-enum Kind {
-    Job,
-    Queue,
-}
-
-#[derive(Args)]
-pub struct Pausable {
-    /// What the name is of
-    #[arg(ignore_case = true)]
-    kind: Kind,
-    /// The name of the jobs, or of the queue
-    #[arg(value_parser = parse::name)]
-    name: String,
-}
-
-impl Pausable {
-    pub async fn pause(self, admin: &Admin, console: Console) -> Result<()> {
-        let known: Vec<_> = match self.kind {
-            Kind::Job => {
-                admin.pause_job(&self.name).await?;
-                admin.catalogue().await?.iter().flat_map(names).cloned().collect()
-            }
-            Kind::Queue => {
-                admin.pause_queue(&self.name).await?;
-                let queues = admin.nodes().await?.into_iter().flat_map(|n| n.queues.into_keys());
-                queues.chain(admin.backlogs().await?.into_iter().map(|b| b.queue)).collect()
-            }
-        };
-        warn_if_unknown(&word(self.kind), &self.name, &known);
-        self.report(true, "is paused. Jobs that are running go on", console)
-    }
-
-    pub async fn resume(self, admin: &Admin, console: Console) -> Result<()> {
-        let was_paused = match self.kind {
-            Kind::Job => admin.resume_job(&self.name).await?,
-            Kind::Queue => admin.resume_queue(&self.name).await?,
-        };
-        self.report(false, if was_paused { "is resumed" } else { "was not paused" }, console)
-    }
-
-    fn report(self, is_paused: bool, outcome: &str, console: Console) -> Result<()> {
-        let Self { kind, name } = self;
-        let text = format!("The {} {name:?} {outcome}.", word(kind));
-        console.show(&json!({ "kind": kind, "name": name, "is_paused": is_paused }), || [text])
-    }
 }

@@ -6,10 +6,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use relino::admin::Admin;
 use relino::{Builder, Error, Relino};
-use relino_core::json::DEFAULT_PAYLOAD_LIMIT;
-use serde_json::json;
 
-use crate::console::{self, Console};
 use crate::exit::Exit;
 
 #[derive(Args)]
@@ -24,7 +21,7 @@ pub struct Target {
     #[arg(long, global = true, value_name = "SPAN", value_parser = relino::duration::parse)]
     timeout: Option<Duration>,
     /// The most bytes in arguments, a signal or an output
-    #[arg(long, global = true, default_value_t = DEFAULT_PAYLOAD_LIMIT, value_name = "BYTES")]
+    #[arg(long, global = true, default_value_t = Builder::DEFAULT_PAYLOAD_LIMIT, value_name = "BYTES")]
     pub payload_limit: usize,
 }
 
@@ -37,7 +34,7 @@ impl Target {
         self.explain(relino.unwrap_or(Err(Error::Timeout(limit))))
     }
 
-    fn builder(&self) -> Builder {
+    pub fn builder(&self) -> Builder {
         let mut builder = Relino::builder().payload_limit(self.payload_limit);
         if let Some(namespace) = &self.namespace {
             builder = builder.namespace(namespace.trim());
@@ -45,7 +42,7 @@ impl Target {
         self.timeout.into_iter().fold(builder, Builder::timeout)
     }
 
-    fn url(&self) -> Result<&str> {
+    pub fn url(&self) -> Result<&str> {
         // `docker --env-file` and `set` on Windows keep the quotes around a value.
         let url = self.database_url.as_deref().unwrap_or_default().trim().trim_matches(['"', '\'']);
         let missing = "no database is given; pass `--database-url`, or set DATABASE_URL";
@@ -53,7 +50,7 @@ impl Target {
     }
 
     /// No part of a server's URL is repeated: in one that is mistyped, any may be the password.
-    fn explain(&self, relino: Result<Relino, Error>) -> Result<Admin> {
+    pub fn explain(&self, relino: Result<Relino, Error>) -> Result<Admin> {
         let (scheme, rest) = self.url()?.split_once(':').unwrap_or_default();
         let path = rest.trim_start_matches("//").split('?').next().unwrap_or_default();
         let is_file = scheme.eq_ignore_ascii_case("sqlite");
@@ -65,35 +62,5 @@ impl Target {
             _ => "cannot use the database".to_owned(),
         };
         relino.map(|relino| relino.admin()).context(context)
-    }
-}
-
-#[derive(Args)]
-pub struct Migrate {
-    /// Print the SQL and connect to nothing. The dialect is that of the URL unless it is given
-    #[arg(long, value_name = "DIALECT", ignore_case = true)]
-    #[arg(value_parser = ["sqlite", "postgres", "postgresql", "mysql", "mariadb"])]
-    print: Option<Option<String>>,
-}
-
-impl Migrate {
-    pub async fn run(self, target: &Target, console: Console) -> Result<()> {
-        if let Some(dialect) = self.print {
-            let url = match dialect {
-                Some(dialect) => format!("{dialect}://localhost"),
-                None => target.url()?.to_owned(),
-            };
-            let sql = target.builder().migration_sql(url)?;
-            return match console.is_json {
-                true => console.show(&json!({ "sql": sql }), Vec::new),
-                false => console::write(&sql),
-            };
-        }
-        let spinner = console::spinner("Migrating");
-        let admin = target.explain(target.builder().connect(target.url()?).await)?;
-        drop(spinner);
-        let server = admin.server().await?;
-        let done = format!("The tables of the namespace `{}` are up to date.", server.namespace);
-        console.show(&server, || [done])
     }
 }

@@ -51,7 +51,7 @@ pub fn note(text: impl Display) {
 }
 
 /// Messages quote the argument that is wrong, and that may be a URL in the wrong place.
-fn without_passwords(mut text: String) -> String {
+pub fn without_passwords(mut text: String) -> String {
     for argument in std::env::args_os() {
         let argument = argument.to_string_lossy();
         let value = argument.split_once('=').filter(|_| argument.starts_with('-'));

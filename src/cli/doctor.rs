@@ -77,7 +77,11 @@ pub async fn run(target: &Target, console: Console) -> Result<Exit> {
     if let Err(error) = examine(target, &mut findings).await {
         let is_schema = matches!(error.downcast_ref(), Some(Error::Schema(_)));
         let check = if is_schema { "schema" } else { "connection" };
-        findings.add(check, Level::Problem, format!("{error:#}"));
+        findings.add(
+            check,
+            Level::Problem,
+            crate::console::without_passwords(format!("{error:#}")),
+        );
     }
     let Findings(findings) = findings;
     let is_healthy = findings.iter().all(|finding| finding.level != Level::Problem);

@@ -8,8 +8,10 @@ mod doctor;
 mod enqueue;
 mod exit;
 mod jobs;
+mod migrate;
 mod pages;
 mod parse;
+mod pause;
 mod schedules;
 mod sequences;
 mod stats;
@@ -72,13 +74,13 @@ enum Command {
     #[command(alias = "catalog")]
     Catalogue,
     /// Stop all nodes from starting the jobs of a name or a queue
-    Pause(cluster::Pausable),
+    Pause(pause::Pausable),
     /// End a pause
-    Resume(cluster::Pausable),
+    Resume(pause::Pausable),
     /// Serve the web dashboard, and print a link to it
     Dashboard(dashboard::Dashboard),
     /// Create or upgrade the tables
-    Migrate(connect::Migrate),
+    Migrate(migrate::Migrate),
     /// Print a script that completes commands in a shell
     Completions {
         #[arg(ignore_case = true)]

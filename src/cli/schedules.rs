@@ -75,7 +75,7 @@ async fn list_all(admin: &Admin, paging: Paging, console: Console) -> Result<()>
             schedule.name.clone(),
             schedule.job.clone(),
             schedule.schedule.timing.to_string(),
-            state(schedule).to_owned(),
+            schedule.state().to_owned(),
             cell(schedule.last_ended_at.map(|at| time::relative(at, now))),
             schedule.consecutive_failures.to_string(),
             cell(schedule.next_ticks.first().map(|at| time::full(*at, now))),
@@ -87,15 +87,6 @@ async fn list_all(admin: &Admin, paging: Paging, console: Console) -> Result<()>
     Ok(())
 }
 
-fn state(schedule: &ScheduleInfo) -> &'static str {
-    match schedule {
-        ScheduleInfo { is_paused: true, .. } => "paused",
-        ScheduleInfo { is_orphaned: true, .. } => "orphaned",
-        _ if !schedule.schedule.enabled => "disabled",
-        _ => "active",
-    }
-}
-
 fn describe(info: &ScheduleInfo, now: SystemTime) -> Vec<String> {
     let full = |at| time::full(at, now);
     let source = if info.is_declared { "declared in code" } else { "made at run time" };
@@ -104,7 +95,7 @@ fn describe(info: &ScheduleInfo, now: SystemTime) -> Vec<String> {
         ("job", Some(info.job.clone())),
         ("arguments", Some(info.args.clone())),
         ("timing", Some(info.schedule.timing.to_string())),
-        ("state", Some(format!("{}, {source}", state(info)))),
+        ("state", Some(format!("{}, {source}", info.state()))),
         ("misfire", Some(word(info.schedule.misfire))),
         ("overlap", Some(info.schedule.overlap.to_string())),
         ("runs", list(&info.runs)),

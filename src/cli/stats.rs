@@ -8,6 +8,7 @@ use relino::admin::{Admin, Backlog, Filter, Throughput};
 use serde_json::json;
 
 use crate::console::Console;
+use crate::exit::Exit;
 use crate::jobs::Counts;
 use crate::table::{cell, facts, list, section, table};
 use crate::time;
@@ -21,6 +22,11 @@ pub struct Stats {
 
 impl Stats {
     pub async fn run(self, admin: &Admin, console: Console) -> Result<()> {
+        if self.last > Duration::from_hours(24) {
+            return Err(
+                Exit::Invalid.because("nodes' reports stay for a day; give `--last` up to 24h")
+            );
+        }
         let all = Filter::default();
         let (counts, steps, backlogs, pauses) = tokio::try_join!(
             admin.counts(&all),

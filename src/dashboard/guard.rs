@@ -153,3 +153,25 @@ fn refuse(request: &Parts, reason: &str) -> Response {
     let page = layout::gate(&Root::of(request), "Not allowed", html! { p { (reason) } });
     (StatusCode::FORBIDDEN, page).into_response()
 }
+
+impl Problem {
+    fn page(&self, visit: &Visit) -> Response {
+        let title = match self.status {
+            StatusCode::NOT_FOUND => "Not found",
+            StatusCode::FORBIDDEN => "Not allowed",
+            StatusCode::SERVICE_UNAVAILABLE => "The database is unavailable",
+            _ => "That cannot be done",
+        };
+        let body = html! {
+            section.card.dialog {
+                h1 { (title) }
+                p role="alert" { (self.message) }
+                div.actions {
+                    button.primary.needs-script type="button" data-back { "Go back" }
+                    a.button href=(visit.root.url("overview")) { "Overview" }
+                }
+            }
+        };
+        (self.status, layout::Page::new(title, None).render(visit, body)).into_response()
+    }
+}

@@ -3,11 +3,8 @@
 use axum::Extension;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use maud::html;
 
-use super::view::layout::Page;
 use super::view::text;
-use super::visit::Visit;
 use crate::Error;
 
 pub type Answer = Result<Response, Problem>;
@@ -25,26 +22,6 @@ impl Problem {
 
     pub fn invalid(message: impl AsRef<str>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, message)
-    }
-
-    pub fn page(&self, visit: &Visit) -> Response {
-        let title = match self.status {
-            StatusCode::NOT_FOUND => "Not found",
-            StatusCode::FORBIDDEN => "Not allowed",
-            StatusCode::SERVICE_UNAVAILABLE => "The database is unavailable",
-            _ => "That cannot be done",
-        };
-        let body = html! {
-            section.card.dialog {
-                h1 { (title) }
-                p role="alert" { (self.message) }
-                div.actions {
-                    button.primary.needs-script type="button" data-back { "Go back" }
-                    a.button href=(visit.root.url("overview")) { "Overview" }
-                }
-            }
-        };
-        (self.status, Page::new(title, None).render(visit, body)).into_response()
     }
 }
 

@@ -17,7 +17,7 @@ const PARTS: [(&str, &str); 6] = [
     ("relino_job", "id"),
     ("relino_history", "id"),
     ("relino_record", "job"),
-    ("relino_event", "job"),
+    ("relino_failure", "job"),
     ("relino_key", "job"),
     ("relino_tag", "job"),
 ];

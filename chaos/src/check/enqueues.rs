@@ -85,12 +85,23 @@ pub fn a_key_has_one_job(facts: &Facts<'_>, cases: &mut Vec<String>) {
         cases.extend(rival.map(|rival| format!("{rival} and {job} had the key {key:?} at once")));
         others.push(job);
     }
-    for (ticket, Request { ask, answer, .. }) in &facts.requests {
+    for (ticket, Request { ask, asked_at, answer }) in &facts.requests {
         let Some((Answer::Duplicate(id), _)) = answer else { continue };
         let key = facts.jobs.get(id).and_then(|job| job.ask?.key.as_ref());
         if key.is_none() || key != ask.key.as_ref() {
             let wanted = &ask.key;
             cases.push(format!("request {ticket} for {wanted:?} was given {id}, with {key:?}"));
+        }
+        // A job that started after the one that was given, and before the request, has the key.
+        let started_at = |job: &Job<'_>| job.start().map(|start| start.at);
+        let given = facts.jobs.get(id).and_then(started_at);
+        let is_heir = |job: &&&Job<'_>| {
+            given.zip(started_at(job)).is_some_and(|(given, at)| given < at && at < *asked_at)
+        };
+        if let Some(heir) = key.and_then(|key| holders[key].iter().find(is_heir)) {
+            cases.push(format!(
+                "request {ticket} was given {id}, though {heir} had the key by then"
+            ));
         }
     }
 }

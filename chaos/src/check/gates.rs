@@ -16,12 +16,23 @@ pub fn positions_take_turns(facts: &Facts<'_>, cases: &mut Vec<String>) {
             successes.chain(facts.skips.get(&(group, earlier)).copied()).any(|at| at < line)
         };
         for job in &jobs {
+            if was_healthy_when_skipped(facts, job) {
+                cases.push(format!("{job} was said to block sequence {group}, with no cause"));
+            }
             let Some(start) = job.start() else { continue };
             if let Some(open) = (1..position(job)).find(|at| !is_passed(*at, start.line)) {
                 cases.push(format!("{job} began before position {open} of sequence {group} ended"));
             }
         }
     }
+}
+
+fn was_healthy_when_skipped(facts: &Facts<'_>, job: &Job<'_>) -> bool {
+    let is_meant_to_succeed = job.ask.is_some_and(|ask| !ask.fails) && !job.is_cancelled;
+    facts.is_skipped(job)
+        && is_meant_to_succeed
+        && job.condemnations.is_empty()
+        && job.success().is_none()
 }
 
 pub fn limits_hold(facts: &Facts<'_>, cases: &mut Vec<String>) {

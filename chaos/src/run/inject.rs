@@ -141,9 +141,15 @@ impl Injector<'_> {
         sleep(past_the_lease(&mut rng)).await;
         // On SQLite the transaction has the only write lock, and is documented to be an outage.
         if client.database != Database::Sqlite {
-            let probe =
-                async { Some(client.enqueue(client.ask(Kind::Plain)).await?.result().await) };
-            let has_ended = matches!(timeout(PROBE_PATIENCE, probe).await, Ok(Some(_)));
+            let probe = async {
+                // It shares a lane with the job that is locked.
+                let job = client.enqueue(client.ask(Kind::Steps)).await?;
+                while !job.status().await.is_ok_and(|status| status.has_ended()) {
+                    sleep(Duration::from_millis(50)).await;
+                }
+                Some(())
+            };
+            let has_ended = matches!(timeout(PROBE_PATIENCE, probe).await, Ok(Some(())));
             client.journal.note(Event::Probed { has_ended });
         }
         order.end(&mut rng).await;

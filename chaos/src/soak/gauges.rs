@@ -9,7 +9,7 @@ use crate::stage::Stage;
 
 /// The tables that jobs fill. `sample` is left out: it keeps a row for each heartbeat for a day.
 const TABLES: [&str; 11] = [
-    "job", "history", "record", "event", "signal", "key", "tag", "gate", "waiter", "wake",
+    "job", "history", "record", "failure", "signal", "key", "tag", "gate", "waiter", "wake",
     "witness",
 ];
 

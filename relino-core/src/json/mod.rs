@@ -8,8 +8,8 @@ use std::io;
 use serde::Serialize;
 use serde_json::ser::{CompactFormatter, Formatter};
 
-/// `serde_json` reads 127 levels. The rest is room for the objects that relino puts around a value.
-pub const MAX_DEPTH: usize = 120;
+pub use self::shape::MAX_DEPTH;
+use self::shape::too_deep;
 
 /// The most bytes in a job's arguments or an output, unless the builder says otherwise.
 pub const DEFAULT_PAYLOAD_LIMIT: usize = 1 << 20;
@@ -49,10 +49,6 @@ pub fn object(text: &str) -> Result<String, String> {
         Err(error) if error.is_data() => Err(format!("an argument cannot be stored: {error}")),
         Err(error) => Err(format!("the arguments are not JSON: {error}")),
     }
-}
-
-fn too_deep() -> String {
-    format!("it is nested deeper than the limit of {MAX_DEPTH} levels")
 }
 
 /// Refuses a payload of more than `limit` bytes. `what` is the word for it in the message.

@@ -4,7 +4,12 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
-use super::too_deep;
+/// `serde_json` reads 127 levels. The rest is room for the objects that relino puts around a value.
+pub const MAX_DEPTH: usize = 120;
+
+pub(super) fn too_deep() -> String {
+    format!("it is nested deeper than the limit of {MAX_DEPTH} levels")
+}
 
 /// Checks that `text` can be read, and has no more than `levels` levels. `IgnoredAny` would pass
 /// over half a surrogate pair, and over a number that is out of range.

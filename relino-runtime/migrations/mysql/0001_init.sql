@@ -43,7 +43,7 @@ CREATE TABLE IF NOT EXISTS relino_history (
     options     LONGBLOB,
     state       LONGBLOB,
     output      LONGBLOB,
-    fault       VARBINARY(768),
+    pattern     VARBINARY(768),
     INDEX shelf (shelf, ended_at, id)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
 
@@ -57,11 +57,11 @@ CREATE TABLE IF NOT EXISTS relino_record (
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
 
 -- The failed attempts and tries of each job.
-CREATE TABLE IF NOT EXISTS relino_event (
+CREATE TABLE IF NOT EXISTS relino_failure (
     job     BINARY(16) NOT NULL,
     id      BINARY(16) NOT NULL,
     pass    BIGINT NOT NULL,
-    failure LONGBLOB NOT NULL,
+    detail  LONGBLOB NOT NULL,
     PRIMARY KEY (job, id)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
 

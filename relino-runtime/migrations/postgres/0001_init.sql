@@ -55,7 +55,7 @@ CREATE TABLE relino_history (
     options     text,
     state       text,
     output      text,
-    fault       text COLLATE "C"
+    pattern     text COLLATE "C"
 );
 
 CREATE INDEX relino_history_shelf ON relino_history (shelf, ended_at, id);
@@ -70,11 +70,11 @@ CREATE TABLE relino_record (
 );
 
 -- The failed attempts and tries of each job.
-CREATE TABLE relino_event (
+CREATE TABLE relino_failure (
     job     uuid NOT NULL,
     id      uuid NOT NULL,
     pass    bigint NOT NULL,
-    failure text NOT NULL,
+    detail  text NOT NULL,
     PRIMARY KEY (job, id)
 );
 

@@ -38,7 +38,7 @@ CREATE TABLE relino_history (
     pass        INTEGER NOT NULL,
     status      INTEGER NOT NULL,
     lane        TEXT NOT NULL,
-    fault       TEXT,
+    pattern     TEXT,
     options     TEXT,
     state       TEXT,
     args        TEXT NOT NULL,
@@ -57,11 +57,11 @@ CREATE TABLE relino_record (
 ) STRICT;
 
 -- The failed attempts and tries of each job.
-CREATE TABLE relino_event (
+CREATE TABLE relino_failure (
     job     BLOB NOT NULL,
     id      BLOB NOT NULL,
     pass    INTEGER NOT NULL,
-    failure TEXT NOT NULL,
+    detail  TEXT NOT NULL,
     PRIMARY KEY (job, id)
 ) STRICT;
 

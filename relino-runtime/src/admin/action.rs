@@ -1,8 +1,8 @@
 //! Changes jobs, one or many.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
-use std::time::Duration;
+use std::time::{Duration, Instant, SystemTime};
 
 use futures_util::future::BoxFuture;
 use relino_core::id::JobId;
@@ -10,9 +10,12 @@ use relino_core::status::Status;
 use serde::Serialize;
 
 use super::filter::Filter;
+use super::view::JobSummary;
 use super::{Admin, MAX_PAGE};
 use crate::error::{Error, Result};
 use crate::store::remedy::{self, Target, Verdicts};
+
+const UNKNOWN_QUEUE: &str = "its queue is not known while no node has its code; choose it by name";
 
 /// What to do to a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -33,17 +36,23 @@ pub enum Action {
 }
 
 impl Action {
-    /// The parts of `filter` that an operator means by this action. With no status given, only
+    /// The part of `filter` that an operator means by this action. With no status given, only
     /// failed jobs run again, and a cancel leaves out the jobs that have ended.
-    pub fn within_reach(self, filter: Filter) -> Vec<Filter> {
-        let with = |status| Filter { status: Some(status), ..filter.clone() };
+    pub fn within_reach(self, filter: Filter) -> Filter {
         match (self, filter.status) {
-            (Self::Retry | Self::Restart, None) => vec![with(Status::Failed)],
-            (Self::Cancel, None) => {
-                Status::ALL.into_iter().filter(|status| !status.has_ended()).map(with).collect()
+            (Self::Retry | Self::Restart, None) => {
+                Filter { status: Some(Status::Failed), ..filter }
             }
-            _ => vec![filter],
+            (Self::Cancel, None) => Filter { is_live: true, ..filter },
+            _ => filter,
         }
+    }
+
+    /// Leaves out of `filter` the jobs that end or are enqueued after an operator was asked at
+    /// `time`. A cancel is meant to stop those too.
+    pub fn as_of(self, time: SystemTime, filter: Filter) -> Filter {
+        let end = time.checked_add(Duration::from_millis(1)).filter(|_| self != Self::Cancel);
+        Filter { until: filter.until.into_iter().chain(end).min(), ..filter }
     }
 }
 
@@ -63,11 +72,9 @@ impl Report {
         self.changed + self.skipped.values().sum::<u64>()
     }
 
-    /// Adds what another change did.
-    pub fn merge(&mut self, other: &Self) {
-        self.changed += other.changed;
-        for (reason, jobs) in &other.skipped {
-            *self.skipped.entry(reason).or_default() += jobs;
+    fn skip(&mut self, reason: &'static str, jobs: usize) {
+        if jobs > 0 {
+            *self.skipped.entry(reason).or_default() += jobs as u64;
         }
     }
 }
@@ -158,14 +165,28 @@ impl<'a> Change<'a> {
     }
 
     async fn run(mut self) -> Result<Report> {
-        // The jobs are chosen first. A job that is changed may come again further down the list.
-        let mut ids = Vec::new();
-        self.admin.each(&self.filter, |job| ids.push((job.id, job.status))).await?;
-        ids.sort_by_key(|(id, _)| *id);
-        ids.dedup_by_key(|(id, _)| *id);
+        let (mut report, mut seen) = (Report::default(), HashSet::new());
+        // A live job can move from the part of the list that is still to come to one that has been
+        // read, so a cancel looks once more.
+        for _ in 0..if self.action == Action::Cancel && !self.is_dry { 2 } else { 1 } {
+            // The jobs are chosen first. One that is changed may come again further down the list.
+            let (mut jobs, by_queue) = (Vec::new(), self.filter.queue.is_some());
+            let choose = |job: JobSummary| match seen.insert(job.id) {
+                true if by_queue && !job.has_known_queue => report.skip(UNKNOWN_QUEUE, 1),
+                true => jobs.push((job.id, job.status)),
+                false => {}
+            };
+            self.admin.each(&self.filter, choose).await?;
+            jobs.sort_unstable_by_key(|(id, _)| *id);
+            self.apply(&jobs, &mut report).await?;
+        }
+        let missing = self.filter.ids.iter().flatten().filter(|id| seen.insert(**id)).count();
+        report.skip("it does not exist, or the filters leave it out", missing);
+        Ok(report)
+    }
 
-        let (mut report, mut earlier, began) =
-            (Report::default(), Verdicts::new(), std::time::Instant::now());
+    async fn apply(&mut self, ids: &[(JobId, Status)], report: &mut Report) -> Result<()> {
+        let (mut earlier, began) = (Verdicts::new(), Instant::now());
         for (page, chunk) in ids.chunks(MAX_PAGE).enumerate() {
             let target = |(i, (id, status)): (usize, &(JobId, Status))| {
                 let due = self.spread.mul_f64((page * MAX_PAGE + i) as f64 / ids.len() as f64);
@@ -188,13 +209,13 @@ impl<'a> Change<'a> {
             for (id, _) in chunk {
                 match verdict(self.action, &earlier, *id) {
                     Ok(()) => report.changed += 1,
-                    Err(reason) => *report.skipped.entry(reason).or_default() += 1,
+                    Err(reason) => report.skip(reason, 1),
                 }
                 earlier.remove(id);
             }
-            (self.on_progress)(&report);
+            (self.on_progress)(report);
         }
-        Ok(report)
+        Ok(())
     }
 }
 

@@ -1,21 +1,19 @@
-//! Nodes, what they can run, what waits for them, and what is paused.
+//! Nodes, what they can run, and what waits for them.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use relino_core::catalogue::JobInfo;
 use relino_core::lane::Lane;
-use relino_core::name::{self, RESERVED};
+use relino_core::name::RESERVED;
 use relino_core::time::{self, NEVER};
 use serde::Serialize;
 
 use super::Admin;
-use super::filter::queue_of;
 use super::json::show;
 use crate::client::with;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::store::cluster::{self, Member};
-use crate::store::pause::{self, Pauses};
 use crate::store::{claim, node, query, sample};
 
 /// The database that the jobs are in.
@@ -61,6 +59,17 @@ pub struct Node {
     /// When it was declared lost.
     #[serde(serialize_with = "show")]
     pub lost_at: Option<SystemTime>,
+}
+
+impl Node {
+    /// `live`, `silent` once its lease has run out, or `lost` once it has been declared so.
+    pub fn state(&self) -> &'static str {
+        match (self.is_live, self.lost_at) {
+            (true, _) => "live",
+            (false, None) => "silent",
+            (false, Some(_)) => "lost",
+        }
+    }
 }
 
 /// The live jobs of one name and queue that no node has.
@@ -156,7 +165,7 @@ impl Admin {
         let mut firsts = BTreeMap::new();
         for (lane, due) in survey.heads.iter().filter(|(lane, _)| !lane.starts_with(RESERVED)) {
             let lane = Lane::parse(lane);
-            let first = firsts.entry((lane.name, queue_of(lane, &members))).or_insert(NEVER);
+            let first = firsts.entry((lane.name, members.queue(lane))).or_insert(NEVER);
             *first = (*first).min(*due);
         }
         let backlog = |((name, queue), due): ((&str, &str), _)| Backlog {
@@ -198,43 +207,4 @@ impl Admin {
         };
         Ok(((now - span) / step..=now / step).map(|nth| point(nth * step)).collect())
     }
-
-    /// The job names and queues that are paused.
-    pub async fn pauses(&self) -> Result<Pauses> {
-        with!(self.0, read, |session| claim::survey(session).await?.pauses)
-    }
-
-    /// Stops every node from claiming jobs of this name, within its `poll_interval`. They can still be
-    /// enqueued, and those that are running go on until they end or wait.
-    pub async fn pause_job(&self, name: &str) -> Result<()> {
-        self.pause(&stored(pause::JOB, name)?).await
-    }
-
-    /// Pauses a queue, as [`Admin::pause_job`] does a name.
-    pub async fn pause_queue(&self, queue: &str) -> Result<()> {
-        self.pause(&stored(pause::QUEUE, queue)?).await
-    }
-
-    /// Ends the pause of a job name. Gives whether it was paused.
-    pub async fn resume_job(&self, name: &str) -> Result<bool> {
-        self.resume(&stored(pause::JOB, name)?).await
-    }
-
-    /// Ends the pause of a queue. Gives whether it was paused.
-    pub async fn resume_queue(&self, queue: &str) -> Result<bool> {
-        self.resume(&stored(pause::QUEUE, queue)?).await
-    }
-
-    async fn pause(&self, stored: &str) -> Result<()> {
-        with!(self.0, write, |session| pause::pause(session, stored).await?)
-    }
-
-    async fn resume(&self, stored: &str) -> Result<bool> {
-        with!(self.0, write, |session| pause::resume(session, stored).await?)
-    }
-}
-
-fn stored(prefix: &str, name: &str) -> Result<String> {
-    name::check("name", name).map_err(Error::Invalid)?;
-    Ok(format!("{prefix}{name}"))
 }

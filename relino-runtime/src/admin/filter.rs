@@ -6,8 +6,7 @@ use relino_core::failure::Failure;
 use relino_core::id::JobId;
 use relino_core::lane::Lane;
 use relino_core::name::{self, RESERVED};
-use relino_core::record::without_keys;
-use relino_core::spec::DEFAULT_QUEUE;
+use relino_core::path::without_keys;
 use relino_core::status::Status;
 use relino_core::time::{self, Millis, NEVER};
 
@@ -24,6 +23,8 @@ pub struct Filter {
     pub ids: Option<Vec<JobId>>,
     /// Where it stands.
     pub status: Option<Status>,
+    /// If set, it has not ended.
+    pub is_live: bool,
     /// Its name.
     pub name: Option<String>,
     /// Its queue. A job's own queue is known only while a node that has its code is live.
@@ -44,11 +45,6 @@ pub struct Filter {
     pub since: Option<SystemTime>,
     /// It did so before this time.
     pub until: Option<SystemTime>,
-}
-
-/// The queue of a lane, as far as the live nodes tell.
-pub(super) fn queue_of<'a>(lane: Lane<'a>, members: &'a Members) -> &'a str {
-    lane.queue.or(members.job(lane.name).map(|job| job.queue.as_str())).unwrap_or(DEFAULT_QUEUE)
 }
 
 impl Filter {
@@ -107,8 +103,8 @@ impl Filter {
 
     pub(super) fn allows_status(&self, status: Status) -> bool {
         self.status.is_none_or(|wanted| wanted == status)
-            && !(self.is_about_errors()
-                && matches!(status, Status::Queued | Status::Succeeded | Status::Cancelled))
+            && !(self.is_live && status.has_ended())
+            && !(self.is_about_errors() && matches!(status, Status::Queued | Status::Succeeded))
     }
 
     pub(super) fn allows_lane(
@@ -120,7 +116,7 @@ impl Filter {
         let lane = Lane::parse(lane);
         (status == Some(Status::Failed) || !lane.name.starts_with(RESERVED))
             && self.name.as_ref().is_none_or(|name| name == lane.name)
-            && self.queue.as_ref().is_none_or(|queue| queue == queue_of(lane, members))
+            && self.queue.as_ref().is_none_or(|queue| queue == members.queue(lane))
     }
 
     /// The first and the last stored time that it allows.
@@ -128,8 +124,8 @@ impl Filter {
         (self.since.map_or(0, time::from_system), self.until.map_or(NEVER, time::from_system) - 1)
     }
 
-    /// The range that the `fault` of a failed job must be in.
-    pub(super) fn faults(&self) -> Option<(String, String)> {
+    /// The range that the `pattern` of a failed job must be in.
+    pub(super) fn patterns(&self) -> Option<(String, String)> {
         let step = without_keys(self.step.as_ref()?);
         Some(match &self.pattern {
             Some(pattern) => (format!("{step}\t{pattern}"), format!("{step}\t{pattern}\t")),

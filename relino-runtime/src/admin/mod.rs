@@ -5,9 +5,12 @@
 
 mod action;
 mod cluster;
+mod detail;
+mod failures;
 mod filter;
 mod jobs;
 mod json;
+mod pauses;
 mod scan;
 mod schedules;
 mod sequences;
@@ -17,8 +20,9 @@ pub use relino_core::catalogue::JobInfo;
 
 pub use self::action::{Action, Change, Report};
 pub use self::cluster::{Backlog, Node, Server, Throughput};
+pub use self::failures::{FailureGroup, Failures};
 pub use self::filter::Filter;
-pub use self::jobs::{Count, FailureGroup, Failures};
+pub use self::jobs::Count;
 pub use self::schedules::ScheduleInfo;
 pub use self::sequences::{BlockedSequence, Blocker};
 pub use self::view::{JobDetail, JobSummary, LogLine, Page, WaitsFor};

@@ -94,12 +94,12 @@ pub struct Scan<'a> {
     pub filter: &'a Filter,
     members: Arc<Members>,
     depth: Depth,
-    faults: Option<(String, String)>,
+    patterns: Option<(String, String)>,
 }
 
 impl<'a> Scan<'a> {
     pub fn new(filter: &'a Filter, members: Arc<Members>, depth: Depth) -> Self {
-        Self { filter, members, depth, faults: filter.faults() }
+        Self { filter, members, depth, patterns: filter.patterns() }
     }
 
     pub async fn sources(&self, session: &mut Session<'_>, part: Part) -> Result<Sources> {
@@ -196,8 +196,11 @@ impl<'a> Scan<'a> {
                 .map(|(lane, first)| (Run::Free { lane, status: *status }, *first))
                 .collect(),
             Sources::Ended(shelves) => {
-                let faults = self.faults.as_ref();
-                let run = |shelf: &Shelf| Run::Shelf { number: shelf.number, since, until, faults };
+                let run = |shelf: &Shelf| {
+                    let patterns =
+                        self.patterns.as_ref().filter(|_| shelf.status == Status::Failed);
+                    Run::Shelf { number: shelf.number, since, until, patterns }
+                };
                 shelves.iter().map(|shelf| (run(shelf), shelf.ended_at)).collect()
             }
             Sources::Named(_) => Vec::new(),

@@ -5,7 +5,8 @@ use std::time::{Duration, SystemTime};
 use relino_core::id::JobId;
 use relino_core::lane::Lane;
 use relino_core::name;
-use relino_core::request::{Due, Request};
+use relino_core::new_job::Due;
+use relino_core::request::Request;
 use relino_core::schedule::{Schedule, Timing};
 use relino_core::tick::Definition;
 use relino_core::time::{self, Millis};
@@ -58,13 +59,23 @@ pub struct ScheduleInfo {
 }
 
 impl ScheduleInfo {
+    /// `active`, or why it does not tick: `paused`, `orphaned` or `disabled`.
+    pub fn state(&self) -> &'static str {
+        match self {
+            Self { is_paused: true, .. } => "paused",
+            Self { is_orphaned: true, .. } => "orphaned",
+            _ if !self.schedule.enabled => "disabled",
+            _ => "active",
+        }
+    }
+
     fn new(stored: Stored, members: &Members, now: Millis) -> Self {
         let is_declared = stored.is_declared();
         let is_orphaned = is_declared && !members.live(now).any(|node| node.declares(&stored.name));
         let Stored { name, definition, standing, run_at, .. } = stored;
         let (schedule, is_paused) = (definition.schedule, definition.is_paused);
         let first = match schedule.timing {
-            Timing::FixedDelay(_) => Some(run_at).filter(|_| standing.runs.is_empty()),
+            Timing::FixedDelay(_) => standing.runs.is_empty().then_some(run_at),
             _ => standing.next_tick(&schedule.timing),
         };
         let later = schedule
@@ -107,8 +118,9 @@ impl Relino {
     ) -> Result<()> {
         check(name)?;
         let refuse = |reason: &str| Error::Invalid(format!("schedule `{name}`: {reason}"));
+        let now = self.store().now(self.deadline()).await?;
         let mut ticks =
-            schedule.ticks_after(SystemTime::now()).map_err(|reason| refuse(&reason))?;
+            schedule.ticks_after(time::to_system(now)).map_err(|reason| refuse(&reason))?;
         ticks.next().ok_or_else(|| refuse("its last tick has passed"))?;
         let mut run = [request.prepare(self.payload_limit()).map_err(|reason| refuse(&reason))?];
         self.store().stamp(&mut run, self.deadline()).await?;

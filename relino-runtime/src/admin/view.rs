@@ -15,7 +15,6 @@ use relino_core::time;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::filter::queue_of;
 use super::json::show;
 use crate::store::cluster::Members;
 use crate::store::node;
@@ -82,6 +81,8 @@ pub struct JobSummary {
     /// Its latest failed attempt.
     #[serde(serialize_with = "show")]
     pub last_error: Option<Failure>,
+    #[serde(skip)]
+    pub(super) has_known_queue: bool,
 }
 
 impl JobSummary {
@@ -94,7 +95,7 @@ impl JobSummary {
         Self {
             id: job.id,
             name: lane.name.to_owned(),
-            queue: queue_of(lane, members).to_owned(),
+            queue: members.queue(lane).to_owned(),
             priority: lane.priority.or(own_priority).unwrap_or(JobSpec::DEFAULT.priority),
             status: job.status,
             attempt: last_attempt.map_or(state.attempt(), Failure::attempt),
@@ -110,6 +111,7 @@ impl JobSummary {
             started_at: job.started_at.or(state.started_at).map(time::to_system),
             ended_at: job.ended_at.map(time::to_system),
             last_error,
+            has_known_queue: members.known_queue(lane).is_some(),
         }
     }
 }

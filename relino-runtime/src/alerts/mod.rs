@@ -23,6 +23,9 @@ pub use self::webhook::Webhook;
 /// The longest that one try of a delivery may take.
 pub(crate) const DELIVERY_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// Comes before a notifier's name in the lane of its deliveries.
+pub(crate) const DELIVERY: &str = "relino:alert:";
+
 /// The timeout of a [`Webhook`] or an [`Email`] that was given none.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 

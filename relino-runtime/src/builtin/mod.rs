@@ -12,7 +12,7 @@ use std::time::Duration;
 use relino_core::backoff::Backoff;
 use relino_core::fault::Fault;
 use relino_core::json;
-use relino_core::request::NewJob;
+use relino_core::new_job::NewJob;
 use relino_core::spec::JobSpec;
 use relino_core::tick::STANDING;
 use serde::Serialize;

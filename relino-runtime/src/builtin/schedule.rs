@@ -8,7 +8,7 @@
 use futures_util::future::try_join_all;
 use relino_core::fault::Fault;
 use relino_core::name;
-use relino_core::request::Due;
+use relino_core::new_job::Due;
 use relino_core::spec::JobSpec;
 use relino_core::status::Status;
 use relino_core::tick::{DECLARED, Definition, STANDING, Standing};

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use relino_core::job::Options;
 use relino_core::lane::Lane;
+use relino_core::new_job::{Due, NewJob};
 use relino_core::record::Record;
-use relino_core::request::{Due, NewJob};
 use relino_core::route::{Route, Shard};
 use serde_json::value::RawValue;
 

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use relino_core::fault::{Cause, Fault};
 use relino_core::job::Ending;
-use relino_core::record::{self, Record};
+use relino_core::record::Record;
 use relino_core::replay;
 use relino_core::spec::StepSpec;
 use relino_core::status::StepStatus;
@@ -70,7 +70,7 @@ async fn undo(ctx: &Context, record: &Record) -> Result<Output, Fault> {
         );
         return Err(Fault::new(Cause::Error, message).in_step(&record.path));
     };
-    let place = Record { path: record::undo_path(&record.path), ..Record::default() };
+    let place = Record { path: relino_core::path::of_undo(&record.path), ..Record::default() };
     let inside =
         Context::new(pass.clone(), Some(Scope::new(&StepSpec::DEFAULT, place, pass.attempt)));
     let _open = Open::new(pass, None);

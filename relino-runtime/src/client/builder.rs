@@ -36,6 +36,9 @@ impl Default for Builder {
 }
 
 impl Builder {
+    /// The default of [`Builder::payload_limit`]: 1 MiB.
+    pub const DEFAULT_PAYLOAD_LIMIT: usize = relino_core::json::DEFAULT_PAYLOAD_LIMIT;
+
     /// Sets the prefix of relino's tables, so that applications which share a database share no
     /// jobs. It has up to 30 of `a` to `z`, digits and `_`. The default is `relino`.
     pub fn namespace(mut self, namespace: impl Into<String>) -> Self {

@@ -7,8 +7,8 @@ use std::time::Duration;
 use relino_core::failure::Failure;
 use relino_core::id::JobId;
 use relino_core::job::{Progress, State};
+use relino_core::new_job::Enqueued;
 use relino_core::record::StepInfo;
-use relino_core::request::Enqueued;
 use relino_core::status::Status;
 use relino_core::{json, name};
 use serde::Serialize;
@@ -62,7 +62,8 @@ impl<T> Handle<T> {
 
     /// Every failed attempt of the job and every failed try of its steps, oldest first.
     pub async fn failures(&self) -> Result<Vec<Failure>> {
-        with!(self.relino, read, |session| query::failures(session, self.id()).await?)
+        self.status().await?;
+        with!(self.relino, read, |session| query::failures(session, self.id(), i64::MAX).await?)
     }
 
     /// What the job last reported with `ctx.progress`. It is saved about twice a second.

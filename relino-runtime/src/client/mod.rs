@@ -9,7 +9,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use relino_core::id::JobId;
-use relino_core::request::{Enqueued, NewJob, Request};
+use relino_core::new_job::{Enqueued, NewJob};
+use relino_core::request::Request;
 
 pub use self::builder::Builder;
 pub use self::handle::Handle;

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use relino_core::commit::Wait;
 use relino_core::conclude::Outcome;
 use relino_core::fault::Fault;
-use relino_core::request::Due;
+use relino_core::new_job::Due;
 use relino_core::time::Millis;
 
 #[derive(Default)]

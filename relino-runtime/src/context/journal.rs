@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use relino_core::fault::Fault;
-use relino_core::name;
-use relino_core::record::{self, MAX_PATH_BYTES, MAX_RECORDS, Record};
+use relino_core::record::{MAX_RECORDS, Record};
 use relino_core::status::StepKind;
 use relino_core::time::Millis;
+use relino_core::{name, path};
 
 /// What a call is known by.
 pub struct Identity<'a> {
@@ -50,15 +50,16 @@ impl Journal {
             name::check_key("step key", key)
                 .map_err(|reason| Fault::invalid(reason).in_step(call.name))?;
         }
-        let current = record::path(parent, call.name, call.key);
-        let mut former = call.aliases.iter().map(|alias| record::path(parent, alias, call.key));
+        let current = path::of(parent, call.name, call.key);
+        let mut former = call.aliases.iter().map(|alias| path::of(parent, alias, call.key));
         let former = former.find(|path| !self.has_begun(&current) && self.has_begun(path));
         let path = former.unwrap_or(current);
         let record = self.records.get(&path);
 
-        let refusal = if path.len() > MAX_PATH_BYTES {
+        let refusal = if path.len() > path::MAX_BYTES {
             format!(
-                "its name, with those of the steps around it, is over the limit of {MAX_PATH_BYTES} bytes"
+                "its name, with those of the steps around it, is over the limit of {} bytes",
+                path::MAX_BYTES
             )
         } else if record.is_some_and(|record| record.detail.kind != call.kind) {
             "an earlier pass gave this name to another kind of call; rename one of them".to_owned()

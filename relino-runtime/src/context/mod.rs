@@ -3,6 +3,7 @@
 mod call;
 mod children;
 mod entry;
+mod fate;
 mod flow;
 mod future;
 pub mod glue;

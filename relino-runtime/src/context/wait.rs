@@ -3,8 +3,8 @@
 use std::time::{Duration, SystemTime};
 
 use relino_core::fault::{Fault, StepError};
+use relino_core::new_job::Due;
 use relino_core::record::Record;
-use relino_core::request::Due;
 use relino_core::status::{StepKind, StepStatus};
 use relino_core::time::{self, NEVER};
 use serde::de::DeserializeOwned;
@@ -124,7 +124,7 @@ async fn wait_for(
         let mail = ctx
             .pass
             .store()
-            .mail
+            .signals
             .call(Awaited { job: ctx.job_id(), name: name.clone(), after }, None);
         let mail = mail.await.map_err(|_| Interrupt::Stop(Stop::Abandoned))?;
         match mail.first.filter(|signal| signal.sent_at <= due) {

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use relino_core::request::Due;
+use relino_core::new_job::Due;
 use relino_core::time::{self, Millis};
 
 pub enum Clock {
@@ -19,6 +19,11 @@ pub enum Clock {
 impl Clock {
     pub fn server() -> Self {
         Self::Server { origin: Instant::now(), earliest: 0.into(), latest: 0.into() }
+    }
+
+    /// Whether it has been read, if it is a server's.
+    pub fn is_set(&self) -> bool {
+        !matches!(self, Self::Server { earliest, .. } if earliest.load(Relaxed) == 0)
     }
 
     /// A time that the database's clock has reached.

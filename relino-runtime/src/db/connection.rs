@@ -4,6 +4,7 @@ use std::any::Any;
 
 use futures_util::future::BoxFuture;
 use relino_core::id::JobId;
+use relino_core::job::{self, Options, State};
 use relino_core::status::Status;
 use uuid::Uuid;
 
@@ -117,6 +118,18 @@ impl FromCell for Status {
 impl FromCell for String {
     fn read(cells: &dyn Cells, index: usize) -> sqlx::Result<Option<Self>> {
         Ok(cells.bytes(index)?.map(|bytes| Self::from_utf8_lossy(bytes).into_owned()))
+    }
+}
+
+impl FromCell for Options {
+    fn read(cells: &dyn Cells, index: usize) -> sqlx::Result<Option<Self>> {
+        Ok(Some(job::decode(String::read(cells, index)?.as_deref()).unwrap_or_default()))
+    }
+}
+
+impl FromCell for State {
+    fn read(cells: &dyn Cells, index: usize) -> sqlx::Result<Option<Self>> {
+        Ok(Some(job::decode(String::read(cells, index)?.as_deref()).unwrap_or_default()))
     }
 }
 

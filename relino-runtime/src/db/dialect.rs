@@ -37,18 +37,21 @@ pub enum Claim {
     Locking(String),
 }
 
+/// Joins rows to a table by its `id`.
+pub const BY_ID: &[(&str, &str)] = &[("id", "id")];
+
 /// The columns of a claimed job, after its new `pass`.
 pub const CLAIMED: &str =
     "id, run_at, enqueued_at, cancelled, cleanup, permit, lost_by, args, options, state";
 
 /// The columns of history.
-pub const HISTORY: &str = "id, shelf, enqueued_at, started_at, ended_at, keep, pass, status, lane, args, options, state, output, fault";
+pub const HISTORY: &str = "id, shelf, enqueued_at, started_at, ended_at, keep, pass, status, lane, args, options, state, output, pattern";
 
 /// The values of [`HISTORY`] for the job `t` that ends at `now` with the outcome `r`.
 pub fn ended(now: &str) -> String {
     format!(
         "t.id, r.shelf, t.enqueued_at, r.started_at, {now}, r.keep, t.pass, r.status, t.lane,
-         t.args, t.options, COALESCE(r.state, t.state), r.output, r.fault"
+         t.args, t.options, COALESCE(r.state, t.state), r.output, r.pattern"
     )
 }
 
@@ -123,7 +126,7 @@ pub trait Dialect: Send + Sync {
     ) -> String;
 
     /// Deletes the rows that [`Dialect::join`] finds, where `filter` holds.
-    fn delete(&self, table: &str, key: &[(&str, &str)], filter: &str) -> String;
+    fn delete(&self, table: &str, key: &[(&str, &str)], filter: Option<&str>) -> String;
 
     /// Follows an `INSERT … SELECT … WHERE` into `table`, which has a column named `column`, so
     /// that it waits for and then skips rows whose key exists.
@@ -181,6 +184,11 @@ pub trait Dialect: Send + Sync {
     /// Gives a message for each setting of the server that relino cannot work with. No statement
     /// will be larger than `{statement_bytes}`.
     fn check_server(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Puts a file into WAL mode, and gives the mode that it then has.
+    fn adopt(&self) -> Option<&'static str> {
         None
     }
 

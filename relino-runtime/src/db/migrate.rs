@@ -19,7 +19,7 @@ pub async fn prepare(
     // A server that cannot be reached is reported at once. A busy file is waited for.
     let deadline =
         Instant::now() + if db.schema.dialect.has_one_writer() { PATIENCE } else { Duration::ZERO };
-    if db.retry(Some(deadline), || inspect(db, payload_limit)).await? {
+    if db.retry(Some(deadline), || inspect(db, may_migrate, payload_limit)).await? {
         return Ok(());
     }
     if !may_migrate {
@@ -40,7 +40,7 @@ pub async fn prepare(
 }
 
 /// Checks the server's settings, and tells whether the tables are up to date.
-async fn inspect(db: &Db, payload_limit: usize) -> Result<bool> {
+async fn inspect(db: &Db, may_migrate: bool, payload_limit: usize) -> Result<bool> {
     let mut link = db.read().await?;
     let mut session = link.session();
     if let Some(check) = session.dialect().check_server() {
@@ -54,6 +54,14 @@ async fn inspect(db: &Db, payload_limit: usize) -> Result<bool> {
         }
     }
     let is_current = pending(&mut session, &db.schema.namespace).await?.is_empty();
+    // A file that is about to be refused is left as it is.
+    if let Some(adopt) = session.dialect().adopt().filter(|_| is_current || may_migrate)
+        && session.fetch(&Query::new(adopt), |row| row.get::<String>()).await? != ["wal"]
+    {
+        let reason = "jobs need a SQLite file on a local disk, as in `sqlite://jobs.db`, and not a \
+                      database in memory; tests can use `relino::testing`";
+        return Err(sqlx::Error::Configuration(reason.into()).into());
+    }
     link.finish().await?;
     if db.schema.dialect.may_share_statements() {
         let (first, second) = (db.readers.get().await?, db.readers.get().await);

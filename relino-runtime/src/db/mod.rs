@@ -32,13 +32,13 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use self::clock::Clock;
 pub use self::connection::{Connection, Row};
-pub use self::dialect::{Claim, Class, HISTORY, IS_KEPT, Role, ended};
+pub use self::dialect::{BY_ID, Claim, Class, HISTORY, IS_KEPT, Role, ended};
 use self::fairness::Fairness;
 use self::pool::{Lent, Pool};
 pub use self::query::{MAX_STATEMENT_BYTES, Query, Rows, chunks};
-pub use self::retry::Pause;
+pub use self::retry::RetryDelay;
 pub(crate) use self::retry::session;
-pub use self::session::{DEADLINE, Schema, Session, within};
+pub use self::session::{DEADLINE, IfTaken, Schema, Session, within};
 pub use self::target::{Database, Target};
 pub use self::wakeup::Wakeup;
 use self::witness::Spent;

@@ -112,7 +112,8 @@ impl Dialect for MySqlDialect {
         format!("UPDATE {} SET {} WHERE {filter}", self.join(table, key), assignments("t.", set))
     }
 
-    fn delete(&self, table: &str, key: &[(&str, &str)], filter: &str) -> String {
+    fn delete(&self, table: &str, key: &[(&str, &str)], filter: Option<&str>) -> String {
+        let filter = filter.unwrap_or("true");
         format!("DELETE t FROM {} WHERE {filter}", self.join(table, key))
     }
 

@@ -5,7 +5,7 @@ use sqlx::{ConnectOptions, PgConnection, Postgres};
 
 use super::connection::{Connection, Guard, driver};
 use super::dialect::{
-    CLAIMED, Claim, Class, Dialect, HISTORY, IS_KEPT, assignments, ended, matches,
+    BY_ID, CLAIMED, Claim, Class, Dialect, HISTORY, IS_KEPT, assignments, ended, matches,
 };
 use super::query::{Cells, Column, Value};
 
@@ -130,7 +130,8 @@ impl Dialect for PostgresDialect {
         format!("UPDATE {{{table}}} t SET {set} FROM {{rows}} WHERE {key} AND {filter}")
     }
 
-    fn delete(&self, table: &str, key: &[(&str, &str)], filter: &str) -> String {
+    fn delete(&self, table: &str, key: &[(&str, &str)], filter: Option<&str>) -> String {
+        let filter = filter.unwrap_or("true");
         format!("DELETE FROM {{{table}}} t USING {{rows}} WHERE {} AND {filter}", probes(key))
     }
 
@@ -166,7 +167,7 @@ impl Dialect for PostgresDialect {
     }
 
     fn move_to_history(&self) -> Option<String> {
-        let delete = self.delete("job", &[("id", "id")], "t.pass = r.pass");
+        let delete = self.delete("job", BY_ID, Some("t.pass = r.pass"));
         let ended = ended("(SELECT now FROM clock)");
         Some(format!(
             "WITH clock AS (SELECT {{now}} AS now),

@@ -119,6 +119,14 @@ impl<'a, T> Rows<'a, T> {
         self.with(name, Cells::Text(cells))
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.items.is_empty()
+    }
+
+    pub(super) fn columns(&self) -> Vec<&'static str> {
+        self.columns.iter().map(|column| column.name).collect()
+    }
+
     fn with(mut self, name: &'static str, cells: Cells<'a>) -> Self {
         self.columns.push(Column { name, cells });
         self

@@ -6,9 +6,9 @@ use super::{Class, Db};
 use crate::error::{Error, Result};
 
 /// The growing pause between tries.
-pub struct Pause(Duration);
+pub struct RetryDelay(Duration);
 
-impl Pause {
+impl RetryDelay {
     const FIRST: Duration = Duration::from_millis(2);
     const LONGEST: Duration = Duration::from_secs(1);
 
@@ -41,7 +41,7 @@ impl Db {
         deadline: Option<Instant>,
         mut work: impl FnMut() -> F,
     ) -> Result<T> {
-        let mut pause = Pause::new();
+        let mut pause = RetryDelay::new();
         loop {
             match work().await {
                 Err(error) if self.should_retry(&error, deadline) => pause.after(&error).await,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::clock::Clock;
 use super::connection::{Connection, Row, Statement};
 use super::dialect::{Dialect, Role};
-use super::query::{Query, Value};
+use super::query::{Query, Rows, Value};
 use crate::error::{Error, Result};
 
 /// How long the engine waits for an answer before it gives the connection up for dead.
@@ -16,6 +16,15 @@ pub struct Schema {
     pub dialect: &'static dyn Dialect,
     pub namespace: String,
     pub clock: Clock,
+}
+
+/// What an insert does with a row whose primary key is taken.
+#[derive(Clone, Copy)]
+pub enum IfTaken {
+    Fail,
+    Skip,
+    /// Overwrites the row. This many of the leading columns are its key.
+    Replace(usize),
 }
 
 pub struct Session<'a> {
@@ -81,6 +90,45 @@ impl<'a> Session<'a> {
     pub async fn execute(&mut self, query: &Query<'_>) -> Result<u64> {
         let now = Value::Int(self.clock().now());
         within(self.deadline(), self.connection.execute(self.schema.render(query, &now))).await
+    }
+
+    /// Inserts `rows` into the columns of their names, and gives the count of rows that it affected.
+    pub async fn insert<T>(
+        &mut self,
+        table: &str,
+        rows: Rows<'_, T>,
+        if_taken: IfTaken,
+    ) -> Result<u64> {
+        if rows.is_empty() {
+            return Ok(0);
+        }
+        let columns = rows.columns();
+        let if_taken = match if_taken {
+            IfTaken::Fail => String::new(),
+            IfTaken::Skip => self.dialect().if_absent(table, columns[0]),
+            IfTaken::Replace(key) => {
+                self.dialect().or_replace(&columns[..key].join(", "), &columns[key..])
+            }
+        };
+        let (names, cells) = (columns.join(", "), columns.join(", r."));
+        // Without a `WHERE`, SQLite would read the `ON` that follows as part of a join.
+        let insert = format!(
+            "INSERT INTO {{{table}}} ({names}) SELECT r.{cells} FROM {{rows}} WHERE true {if_taken}"
+        );
+        self.execute(&Query::new(insert).rows(rows)).await
+    }
+
+    /// Deletes what [`Dialect::join`] finds for `rows`.
+    pub async fn delete<T>(
+        &mut self,
+        table: &str,
+        key: &[(&str, &str)],
+        rows: Rows<'_, T>,
+    ) -> Result<()> {
+        if !rows.is_empty() {
+            self.execute(&Query::new(self.dialect().delete(table, key, None)).rows(rows)).await?;
+        }
+        Ok(())
     }
 
     /// Runs `query`, and gives what `read` makes of each row.

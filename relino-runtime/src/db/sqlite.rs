@@ -24,15 +24,7 @@ pub async fn connect(options: &SqliteConnectOptions) -> sqlx::Result<Box<dyn Con
         // leaves. A short wait that is repeated finds them.
         .busy_timeout(Duration::from_millis(3))
         .row_buffer_size(1024);
-    let mut connection = options.connect().await?;
-    let mode: Vec<String> =
-        sqlx::query_scalar("PRAGMA journal_mode = WAL").fetch_all(&mut connection).await?;
-    if mode != ["wal"] {
-        let reason = "jobs need a SQLite file on a local disk, as in `sqlite://jobs.db`, and not a \
-                      database in memory; tests can use `relino::testing`";
-        return Err(sqlx::Error::Configuration(reason.into()));
-    }
-    Ok(Box::new(connection))
+    Ok(Box::new(options.connect().await?))
 }
 
 driver!(NAME, SqliteConnection, SqliteRow, bind);
@@ -113,15 +105,15 @@ impl Dialect for SqliteDialect {
         format!("UPDATE {{{table}}} AS t SET {set} FROM {{rows}} WHERE {key} AND {filter}")
     }
 
-    fn delete(&self, table: &str, key: &[(&str, &str)], filter: &str) -> String {
+    fn delete(&self, table: &str, key: &[(&str, &str)], filter: Option<&str>) -> String {
         // Tables without a rowid are only ever deleted from by key.
-        if filter == "true" {
+        let Some(filter) = filter else {
             let (columns, cells): (Vec<_>, Vec<_>) = key.iter().copied().unzip();
             let (columns, cells) = (columns.join(", "), cells.join(", "));
             return format!(
                 "DELETE FROM {{{table}}} WHERE ({columns}) IN (SELECT {cells} FROM {{rows}})"
             );
-        }
+        };
         let rows = self.join(table, key);
         format!(
             "DELETE FROM {{{table}}} WHERE rowid IN (SELECT t.rowid FROM {rows} WHERE {filter})"
@@ -165,6 +157,10 @@ impl Dialect for SqliteDialect {
 
     fn count_tables(&self) -> &'static str {
         "SELECT count(*) FROM sqlite_schema WHERE name = {table}"
+    }
+
+    fn adopt(&self) -> Option<&'static str> {
+        Some("PRAGMA journal_mode = WAL")
     }
 
     fn describe(&self) -> &'static str {

@@ -96,7 +96,7 @@ mod notify {
     use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
 
     use super::*;
-    use crate::db::{Pause, Query, session};
+    use crate::db::{Query, RetryDelay, session};
     use crate::error::Result;
 
     /// Transactions that notify commit one at a time, server-wide. So hints are few, and are never
@@ -120,10 +120,10 @@ mod notify {
     }
 
     pub async fn receive(options: &PgConnectOptions, namespace: &str, wakeup: &Wakeup) {
-        let mut pause = Pause::new();
+        let mut pause = RetryDelay::new();
         loop {
             match relay(options, namespace, wakeup).await {
-                Ok(()) => pause = Pause::new(),
+                Ok(()) => pause = RetryDelay::new(),
                 Err(error) => pause.after(&error).await,
             }
         }

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use relino_core::id;
 use relino_core::time::Millis;
 
-use super::{Class, Db, Link, Query, Rows, Session, session};
+use super::{BY_ID, Class, Db, Link, Query, Rows, Session, session};
 use crate::error::{Error, Result};
 
 /// How many witnesses that have served are deleted together.
@@ -105,8 +105,7 @@ async fn has_landed(session: &mut Session<'_>, id: i64) -> Result<bool> {
 async fn delete_spent(session: &mut Session<'_>, spent: &Spent) -> Result<()> {
     let full = |ids: &mut Vec<i64>| (ids.len() >= BATCH).then(|| std::mem::take(ids));
     let Some(ids) = full(&mut spent.0.lock()) else { return Ok(()) };
-    let delete = Query::new(session.dialect().delete("witness", &[("id", "id")], "true"));
-    session.execute(&delete.rows(Rows::of(&ids).int("id", |id| *id))).await.map(drop)
+    session.delete("witness", BY_ID, Rows::of(&ids).int("id", |id| *id)).await
 }
 
 /// Deletes the witnesses that their processes have left behind.

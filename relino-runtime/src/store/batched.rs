@@ -5,17 +5,17 @@ use std::time::Instant;
 
 use relino_core::commit::{Commit, Fate};
 use relino_core::id::JobId;
+use relino_core::new_job::{Enqueued, NewJob};
 use relino_core::rate::Verdict;
-use relino_core::request::{Enqueued, NewJob};
 use relino_core::tick::Definition;
 
 use super::cluster::Cluster;
 use super::commit::{self, Applied, Receipt};
+use super::ends::Ends;
 use super::gate::{self, Start};
 use super::inbox::{self, Seen};
 use super::query::{self, Ended, Found, Records};
-use super::waiters::Waiters;
-use super::wake::{self, Awaited, Kind, Mail, Message};
+use super::wake::{self, Awaited, Kind, Message, NextSignal};
 use super::{enqueue, record, schedule};
 use crate::batch::Work;
 use crate::db::{Db, MAX_STATEMENT_BYTES, Wakeup, session};
@@ -29,7 +29,7 @@ const LARGE_ANSWER: usize = MAX_STATEMENT_BYTES / 500;
 #[derive(Clone)]
 pub struct Shared {
     pub wakeup: Wakeup,
-    pub ends: Arc<Waiters>,
+    pub ends: Arc<Ends>,
     pub cluster: Arc<Cluster>,
     pub payload_limit: usize,
 }
@@ -150,6 +150,6 @@ work! {
     RecordLoads(JobId) -> Records, |_| LARGE_ANSWER,
     |_, db, ids, _| session!(db.read(), |s| query::records(s, ids).await?).await?;
 
-    Mailboxes(Awaited) -> Mail, |_| LARGE_ANSWER,
+    NextSignals(Awaited) -> NextSignal, |_| LARGE_ANSWER,
     |_, db, awaited, _| session!(db.read(), |s| wake::receive(s, awaited).await?).await?;
 }

@@ -8,10 +8,9 @@ use relino_core::job::Claimed;
 use relino_core::lane::Cursor;
 use relino_core::time::Millis;
 
-use super::BY_ID;
 use super::live::Live;
 use super::pause::Pauses;
-use crate::db::{Claim, Query, Rows, Session};
+use crate::db::{BY_ID, Claim, Query, Rows, Session};
 use crate::error::Result;
 
 /// The front of every lane, and what else a node must know before it claims.
@@ -23,18 +22,18 @@ pub struct Survey {
     pub heads: Vec<(String, Millis)>,
     pub pauses: Pauses,
     /// Whether the inbox has rows.
-    pub has_mail: bool,
+    pub has_letters: bool,
     pub has_owed_wakes: bool,
 }
 
 pub async fn survey(session: &mut Session<'_>) -> Result<Survey> {
     // An idle node sends only this statement, so the rest rides along under impossible times.
     const PAUSE: Millis = -1;
-    const MAIL: Millis = -2;
+    const LETTERS: Millis = -2;
     const WAKES: Millis = -3;
     let select = format!(
         "{} UNION ALL SELECT {PAUSE}, name, 0 FROM {{pause}}
-         UNION ALL SELECT {MAIL}, '', 0 FROM (SELECT id FROM {{inbox}} ORDER BY id LIMIT 1) i
+         UNION ALL SELECT {LETTERS}, '', 0 FROM (SELECT id FROM {{inbox}} ORDER BY id LIMIT 1) i
          UNION ALL SELECT {WAKES}, '', 0 FROM (SELECT id FROM {{wake}} ORDER BY id LIMIT 1) w",
         session.dialect().survey()
     );
@@ -42,7 +41,7 @@ pub async fn survey(session: &mut Session<'_>) -> Result<Survey> {
     let read = |row: &mut crate::db::Row<'_>| {
         match (row.get()?, row.get::<Option<String>>()?) {
             (PAUSE, name) => survey.pauses.insert(&name.unwrap_or_default()),
-            (MAIL, _) => survey.has_mail = true,
+            (LETTERS, _) => survey.has_letters = true,
             (WAKES, _) => survey.has_owed_wakes = true,
             (now, lane) => {
                 survey.now = now;

@@ -6,8 +6,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use relino_core::catalogue::{Catalogue, JobInfo};
-use relino_core::request::NewJob;
+use relino_core::lane::Lane;
+use relino_core::new_job::NewJob;
 use relino_core::route::Candidate;
+use relino_core::spec::DEFAULT_QUEUE;
 use relino_core::time::Millis;
 
 use crate::db::{Db, Query, Row, Session, session};
@@ -49,6 +51,16 @@ impl Members {
     /// The job named `name`, as the newest node that has it declares it.
     pub fn job(&self, name: &str) -> Option<&JobInfo> {
         self.0.iter().rev().find_map(|member| member.catalogue.job(name))
+    }
+
+    /// The queue of a lane, unless that is its job's own and no node has the job's code.
+    pub fn known_queue<'a>(&'a self, lane: Lane<'a>) -> Option<&'a str> {
+        lane.queue.or_else(|| Some(&self.job(lane.name)?.queue))
+    }
+
+    /// The queue of a lane, as far as the nodes tell.
+    pub fn queue<'a>(&'a self, lane: Lane<'a>) -> &'a str {
+        self.known_queue(lane).unwrap_or(DEFAULT_QUEUE)
     }
 
     /// What the nodes have published whose leases reach to `now`.

@@ -11,15 +11,15 @@ use std::time::Instant;
 use relino_core::commit::{Commit, Effects, Fate};
 use relino_core::id::JobId;
 use relino_core::json;
+use relino_core::new_job::Enqueued;
 use relino_core::record::{Children, Record};
-use relino_core::request::Enqueued;
 use relino_core::status::StepKind;
 
 use super::enqueue::enqueue;
 use super::line::{self, Traffic};
 use super::live::{Live, Rewrite};
 use super::{reader, record};
-use crate::db::{Db, Query, Rows, Session, session};
+use crate::db::{Db, IfTaken, Rows, Session, session};
 use crate::error::Result;
 
 /// What the owner learns from a commit that was not refused.
@@ -90,7 +90,7 @@ pub async fn apply(session: &mut Session<'_>, commits: &[&Commit]) -> Result<App
         .collect();
     let has_spawned = spawn(session, &mut accepted).await?;
     write_records(session, &accepted).await?;
-    write_events(session, &accepted).await?;
+    write_failures(session, &accepted).await?;
     let forgotten: Vec<_> =
         accepted.iter().filter(|job| job.effects.forget).map(|job| job.id).collect();
     record::forget(session, &forgotten).await?;
@@ -201,22 +201,14 @@ async fn write_records(session: &mut Session<'_>, accepted: &[Accepted<'_>]) -> 
     record::put(session, &records).await
 }
 
-async fn write_events(session: &mut Session<'_>, accepted: &[Accepted<'_>]) -> Result<()> {
-    let events: Vec<_> = (accepted.iter())
-        .flat_map(|job| job.effects.events.iter().map(|event| (job.id, job.pass, event)))
+async fn write_failures(session: &mut Session<'_>, accepted: &[Accepted<'_>]) -> Result<()> {
+    let failures: Vec<_> = (accepted.iter())
+        .flat_map(|job| job.effects.failures.iter().map(|failure| (job.id, job.pass, failure)))
         .collect();
-    if events.is_empty() {
-        return Ok(());
-    }
-    let rows = Rows::of(&events)
+    let rows = Rows::of(&failures)
         .id("job", |(id, ..)| *id)
-        .id("id", |(.., event)| event.id)
+        .id("id", |(.., failure)| failure.id)
         .int("pass", |(_, pass, _)| *pass)
-        .text("failure", |(.., event)| &event.failure);
-    let insert = format!(
-        "INSERT INTO {{event}} (job, id, pass, failure)
-         SELECT r.job, r.id, r.pass, r.failure FROM {{rows}} WHERE true {}",
-        session.dialect().if_absent("event", "pass")
-    );
-    session.execute(&Query::new(insert).rows(rows)).await.map(drop)
+        .text("detail", |(.., failure)| &failure.detail);
+    session.insert("failure", rows, IfTaken::Skip).await.map(drop)
 }

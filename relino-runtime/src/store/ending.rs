@@ -5,8 +5,7 @@ use std::borrow::Cow;
 use relino_core::commit::End;
 use relino_core::id::JobId;
 
-use super::BY_ID;
-use crate::db::{HISTORY, IS_KEPT, Query, Rows, Session, ended};
+use crate::db::{BY_ID, HISTORY, IS_KEPT, Query, Rows, Session, ended};
 use crate::error::Result;
 
 pub struct Ending<'a> {
@@ -20,7 +19,7 @@ pub struct Ending<'a> {
 pub async fn store(session: &mut Session<'_>, endings: &[Ending<'_>]) -> Result<()> {
     let dialect = session.dialect();
     let passes = || Rows::of(endings).id("id", |job| job.id).int("pass", |job| job.pass);
-    let delete = |filter| Query::new(dialect.delete("job", BY_ID, filter)).rows(passes());
+    let delete = |filter| Query::new(dialect.delete("job", BY_ID, Some(filter))).rows(passes());
     if endings.iter().all(|job| job.end.keep == Some(0))
         && session.execute(&delete("t.pass = r.pass AND t.wakes = 0")).await?
             == endings.len() as u64
@@ -35,7 +34,7 @@ pub async fn store(session: &mut Session<'_>, endings: &[Ending<'_>]) -> Result<
         .int("keep", |job| job.end.keep)
         .optional_text("output", |job| job.end.output.as_ref())
         .optional_text("state", |job| job.state)
-        .optional_text("fault", |job| job.end.group.as_ref());
+        .optional_text("pattern", |job| job.end.group.as_ref());
     if let Some(statement) = dialect.move_to_history() {
         return session.execute(&Query::new(statement).rows(outcomes)).await.map(drop);
     }

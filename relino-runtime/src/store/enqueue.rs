@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use relino_core::id::JobId;
 use relino_core::job::{self, Options};
-use relino_core::request::{Due, Enqueued, NewJob};
+use relino_core::new_job::{Due, Enqueued, NewJob};
 
 use super::key::{self, Holders, Key};
 use super::live::{Live, Rewrite};
@@ -48,13 +48,14 @@ async fn store_new<'a>(
     jobs: &[&'a NewJob],
     holders: &mut Holders,
 ) -> Result<Vec<&'a NewJob>> {
+    key::check_aliases(session, jobs, holders).await?;
     // Of a burst the last request wins, and otherwise the first.
     let keys = {
         let bursts = jobs.iter().rev().filter(|job| job.is_debounced);
         let ordered = bursts.chain(jobs.iter().filter(|job| !job.is_debounced));
-        ordered.filter_map(|job| Key::wanted_by(job)).collect()
+        let open = ordered.filter(|job| !holders.contains_key(&job.id));
+        open.filter_map(|job| Key::wanted_by(job)).collect()
     };
-    key::inherit(session, jobs).await?;
     key::take(session, keys, holders).await?;
     debounce(session, jobs, holders).await?;
     let mut new: Vec<_> =

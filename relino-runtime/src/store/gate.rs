@@ -101,8 +101,7 @@ impl Gates {
     pub async fn prune(mut self, session: &mut Session<'_>) -> Result<()> {
         let idle = self.gates.extract_if(.., |_, gate| gate.is_idle(self.now));
         let idle: Vec<_> = idle.map(|(name, _)| name).collect();
-        let delete = session.dialect().delete("gate", BY_NAME, "true");
-        session.execute(&Query::new(delete).rows(Rows::names(&idle))).await?;
+        session.delete("gate", BY_NAME, Rows::names(&idle)).await?;
         self.write(session).await
     }
 }

@@ -2,10 +2,8 @@
 
 use relino_core::inbox::Letter;
 
-use crate::db::{Query, Row, Rows, Session};
+use crate::db::{BY_ID, Query, Row, Rows, Session};
 use crate::error::Result;
-
-use super::BY_ID;
 
 /// A row that was seen in the inbox.
 pub struct Seen {
@@ -56,8 +54,7 @@ pub async fn take(
     let limit = i64::try_from(payload_limit).unwrap_or(i64::MAX);
     let mut letters = session.fetch(&select.bind("limit", limit), read).await?;
     letters.sort_by_key(|(id, _)| *id);
-    let delete = Query::new(dialect.delete("inbox", BY_ID, "true"));
-    session.execute(&delete.rows(Rows::of(&letters).int("id", |(id, _)| *id))).await?;
+    session.delete("inbox", BY_ID, Rows::of(&letters).int("id", |(id, _)| *id)).await?;
     Ok(letters.into_iter().map(|(_, letter)| letter).collect())
 }
 

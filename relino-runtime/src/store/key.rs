@@ -10,14 +10,20 @@ use relino_core::gate::Position;
 use relino_core::id::JobId;
 use relino_core::job::Options;
 use relino_core::name;
-use relino_core::request::NewJob;
+use relino_core::new_job::NewJob;
 use relino_core::status::Status;
 use relino_core::time::{self, Millis, NEVER};
 
-use crate::db::{Query, Rows, Session};
+use crate::db::{IfTaken, Query, Row, Rows, Session};
 use crate::error::{Error, Result};
 
 const BY_KEY: &[(&str, &str)] = &[("name", "name"), ("job_key", "job_key")];
+
+/// Whether the holder of the key `t` has let go of it. One snapshot sees the key and its job
+/// together, or neither. It locks no job, and no gap.
+const HAS_LAPSED: &str = "(SELECT j.pass FROM {job} j WHERE j.id = t.job) IS NULL
+    AND (SELECT h.pass FROM {history} h WHERE h.id = t.job
+         AND (h.status = {failed} OR h.ended_at + r.ttl > {now})) IS NULL";
 
 /// The most keys in one statement.
 const CHUNK: usize = 1000;
@@ -65,25 +71,39 @@ fn rows<'a>(keys: &'a [Key<'_>]) -> Rows<'a, Key<'a>> {
         .id("job", |key| key.job)
 }
 
-/// Copies to the present name of each of `jobs` a key that was taken under a former one.
-pub async fn inherit(session: &mut Session<'_>, jobs: &[&NewJob]) -> Result<()> {
-    for nth in 0..jobs.iter().map(|job| job.aliases.len()).max().unwrap_or(0) {
-        let renamed =
-            jobs.iter().filter_map(|job| Some((Key::wanted_by(job)?, job.aliases.get(nth)?)));
-        let (present, former): (Vec<_>, Vec<_>) =
-            renamed.map(|(key, alias)| (key.clone(), Key { name: alias.into(), ..key })).unzip();
-        let earlier = holders(session, &former).await?;
-        let copies =
-            present.into_iter().filter_map(|key| Some(Key { job: *earlier.get(&key.job)?, ..key }));
-        take_unused(session, &Vec::from_iter(copies)).await?;
+/// Adds to `holders` those of `jobs` whose key is held under another name of their job.
+pub async fn check_aliases(
+    session: &mut Session<'_>,
+    jobs: &[&NewJob],
+    holders: &mut Holders,
+) -> Result<()> {
+    let mut keys = Vec::new();
+    for job in jobs.iter().filter(|job| !job.is_debounced) {
+        let under =
+            |alias: &String| Some(Key { name: alias.clone().into(), ..Key::wanted_by(job)? });
+        keys.extend(job.aliases.iter().filter_map(under));
+    }
+    for keys in keys.chunks(CHUNK) {
+        let select = by_lapse(session, keys, &format!("NOT ({HAS_LAPSED})"));
+        let read = |row: &mut Row<'_>| Ok((row.get::<JobId>()?, row.get::<JobId>()?));
+        holders.extend(session.fetch(&select, read).await?);
     }
     Ok(())
+}
+
+/// Selects the job that wants each of `keys`, its last holder and its renewals, where `filter` holds.
+fn by_lapse<'a>(session: &Session<'_>, keys: &'a [Key<'_>], filter: &str) -> Query<'a> {
+    let join = session.dialect().join("key", BY_KEY);
+    let select =
+        format!("SELECT r.job, t.job, t.renewed FROM {join} WHERE t.job <> r.job AND {filter}");
+    let select = Query::new(select).rows(rows(keys).int("ttl", |key| key.ttl));
+    select.bind("failed", Status::Failed as i64)
 }
 
 /// Gives each of `keys` that has no row to its job.
 pub async fn take_unused(session: &mut Session<'_>, keys: &[Key<'_>]) -> Result<()> {
     for keys in keys.chunks(CHUNK) {
-        insert(session, keys, &session.dialect().if_absent("key", "job")).await?;
+        session.insert("key", rows(keys), IfTaken::Skip).await?;
     }
     Ok(())
 }
@@ -117,22 +137,12 @@ pub async fn take(
 /// Gives who has each key afterwards, unless all were new.
 async fn try_to_take(session: &mut Session<'_>, wanted: &[Key<'_>]) -> Result<Option<Holders>> {
     let dialect = session.dialect();
-    let inserted = insert(session, wanted, &dialect.if_absent("key", "job")).await?;
+    let inserted = session.insert("key", rows(wanted), IfTaken::Skip).await?;
     if dialect.counts_inserts() && inserted == wanted.len() as u64 {
         return Ok(None);
     }
 
-    // One snapshot sees the key and its job together, or neither. It locks no job, and no gap.
-    let lapsed = format!(
-        "SELECT r.job, t.job, t.renewed FROM {}
-         WHERE t.job <> r.job
-           AND (SELECT j.pass FROM {{job}} j WHERE j.id = t.job) IS NULL
-           AND (SELECT h.pass FROM {{history}} h WHERE h.id = t.job
-                AND (h.status = {{failed}} OR h.ended_at + r.ttl > {{now}})) IS NULL",
-        dialect.join("key", BY_KEY)
-    );
-    let lapsed = Query::new(lapsed).rows(rows(wanted).int("ttl", |key| key.ttl));
-    let lapsed = lapsed.bind("failed", Status::Failed as i64);
+    let lapsed = by_lapse(session, wanted, HAS_LAPSED);
     let lapsed = session.fetch(&lapsed, |row| Ok((row.get()?, (row.get()?, row.get()?)))).await?;
     if !lapsed.is_empty() {
         let lapsed: HashMap<JobId, (JobId, i64)> = lapsed.into_iter().collect();
@@ -147,14 +157,6 @@ async fn try_to_take(session: &mut Session<'_>, wanted: &[Key<'_>]) -> Result<Op
     // Where a caller's snapshot is older than the winner's commit, only a locking read sees it.
     let lock = if dialect.counts_inserts() { "" } else { dialect.lock() };
     read(session, wanted, lock).await.map(Some)
-}
-
-async fn insert(session: &mut Session<'_>, keys: &[Key<'_>], if_taken: &str) -> Result<u64> {
-    let insert = format!(
-        "INSERT INTO {{key}} (name, job_key, job)
-         SELECT r.name, r.job_key, r.job FROM {{rows}} WHERE true {if_taken}"
-    );
-    session.execute(&Query::new(insert).rows(rows(keys))).await
 }
 
 async fn read(session: &mut Session<'_>, keys: &[Key<'_>], lock: &str) -> Result<Holders> {
@@ -188,11 +190,16 @@ pub async fn holder(session: &mut Session<'_>, name: &str, key: &str) -> Result<
     Ok(holders(session, &[Key::new(name, key, JobId::MIN)]).await?.into_values().next())
 }
 
+/// Whether any key is taken under `name`.
+pub async fn is_used(session: &mut Session<'_>, name: &str) -> Result<bool> {
+    let select = Query::new("SELECT 1 FROM {key} WHERE name = {name} LIMIT 1").bind("name", name);
+    Ok(!session.fetch(&select, |_| Ok(())).await?.is_empty())
+}
+
 /// Gives each key to its job, whoever has it. No two may be the same.
 pub async fn hand_over(session: &mut Session<'_>, keys: &[Key<'_>]) -> Result<()> {
-    let if_taken = session.dialect().or_replace("name, job_key", &["job"]);
     for keys in keys.chunks(CHUNK) {
-        insert(session, keys, &if_taken).await?;
+        session.insert("key", rows(keys), IfTaken::Replace(2)).await?;
     }
     Ok(())
 }
@@ -220,11 +227,7 @@ pub async fn release(session: &mut Session<'_>, keys: &[Key<'_>]) -> Result<()> 
         let select = format!("SELECT r.place FROM {join} WHERE t.job = r.job {lock}");
         let read = |row: &mut crate::db::Row<'_>| Ok(keys[row.get::<i64>()? as usize].clone());
         let held = session.fetch(&Query::new(select).rows(numbered), read).await?;
-        if !held.is_empty() {
-            session
-                .execute(&Query::new(dialect.delete("key", BY_KEY, "true")).rows(rows(&held)))
-                .await?;
-        }
+        session.delete("key", BY_KEY, rows(&held)).await?;
     }
     Ok(())
 }

@@ -13,7 +13,7 @@ use relino_core::time::NEVER;
 
 use super::gate::Gates;
 use super::live::Live;
-use crate::db::{Query, Row, Rows, Session};
+use crate::db::{IfTaken, Query, Row, Rows, Session};
 use crate::error::Result;
 
 const BY_PLACE: &[(&str, &str)] = &[("gate", "gate"), ("place", "place")];
@@ -79,14 +79,7 @@ pub async fn settle(
     let late = entries.extract_if(.., is_late).map(|(id, _)| id).collect();
     let refused = entries.iter().filter_map(|(id, entry)| enter(live, &mut gates, *id, entry));
     let refused: Vec<_> = refused.collect();
-    if !refused.is_empty() {
-        let insert = format!(
-            "INSERT INTO {{waiter}} (gate, place, job)
-             SELECT r.gate, r.place, r.job FROM {{rows}} WHERE true {}",
-            session.dialect().if_absent("waiter", "place")
-        );
-        session.execute(&Query::new(insert).rows(rows(&refused))).await?;
-    }
+    session.insert("waiter", rows(&refused), IfTaken::Skip).await?;
     gates.write(session).await.map(|()| late)
 }
 
@@ -182,11 +175,7 @@ async fn hand_out(
 }
 
 async fn remove(session: &mut Session<'_>, waiters: &[Waiter]) -> Result<()> {
-    if !waiters.is_empty() {
-        let delete = session.dialect().delete("waiter", BY_WAITER, "true");
-        session.execute(&Query::new(delete).rows(rows(waiters))).await?;
-    }
-    Ok(())
+    session.delete("waiter", BY_WAITER, rows(waiters)).await
 }
 
 fn rows(waiters: &[Waiter]) -> Rows<'_, Waiter> {

@@ -10,8 +10,8 @@ use relino_core::job::{self, Options};
 use relino_core::time::{Millis, NEVER};
 
 use super::ending::{self, Ending};
-use super::{BY_ID, query};
-use crate::db::{Query, Role, Rows, Session, chunks};
+use super::query;
+use crate::db::{BY_ID, IfTaken, Query, Role, Rows, Session, chunks};
 use crate::error::Result;
 
 #[derive(Default)]
@@ -220,6 +220,10 @@ impl<'a> Live<'a> {
 
     /// Writes every change. Gives whether any job may have become claimable.
     pub async fn write(self, session: &mut Session<'_>) -> Result<bool> {
+        debug_assert!(
+            self.freed.is_empty(),
+            "`line::settle` comes first, or permits would be lost"
+        );
         let live = || self.jobs.iter().filter(|(_, job)| !job.row.status.has_ended());
         let is_changed = |job: &Locked<'_>| job.row != job.as_read || job.state.is_some();
         let changed: Vec<_> = live().filter(|(_, job)| is_changed(job)).collect();
@@ -301,6 +305,5 @@ async fn owe(session: &mut Session<'_>, owed: &[(&JobId, &i64)]) -> Result<()> {
         .int("id", |_| id::random())
         .id("job", |(job, _)| **job)
         .int("wakes", |(_, wakes)| **wakes);
-    let insert = "INSERT INTO {wake} (id, job, wakes) SELECT r.id, r.job, r.wakes FROM {rows}";
-    session.execute(&Query::new(insert).rows(rows)).await.map(drop)
+    session.insert("wake", rows, IfTaken::Fail).await.map(drop)
 }

@@ -8,12 +8,14 @@ pub mod claim;
 pub mod cluster;
 pub mod commit;
 mod ending;
+mod ends;
 pub mod enqueue;
 pub mod gate;
 pub mod inbox;
 pub mod key;
 mod line;
 mod live;
+pub mod mend;
 pub mod node;
 pub mod owed;
 pub mod pause;
@@ -28,7 +30,6 @@ pub mod search;
 pub mod sequence;
 pub mod shelf;
 mod tag;
-mod waiters;
 pub mod wake;
 
 use std::sync::Arc;
@@ -36,21 +37,19 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
-use relino_core::request::NewJob;
+use relino_core::new_job::NewJob;
+use relino_core::time::Millis;
 
 pub use self::batched::Pending;
 use self::batched::{
-    Checkpoints, Commits, Counts, Enqueues, Finds, Letters, Mailboxes, Messages, Outcomes,
+    Checkpoints, Commits, Counts, Enqueues, Finds, Letters, Messages, NextSignals, Outcomes,
     RecordLoads, Schedules, Shared, Starts,
 };
 use self::cluster::{Members, RECENT};
 use self::commit::Receipt;
 use crate::batch::Batch;
-use crate::db::{Db, Wakeup};
+use crate::db::{Db, Wakeup, session};
 use crate::error::Result;
-
-/// Joins rows to a table by its `id`.
-const BY_ID: &[(&str, &str)] = &[("id", "id")];
 
 /// From this many waiting completions on, two connections take turns at storing as many.
 const FLOOD: usize = 500;
@@ -73,7 +72,7 @@ pub struct Store {
     pub finds: Batch<Finds>,
     pub outcomes: Batch<Outcomes>,
     pub records: Batch<RecordLoads>,
-    pub mail: Batch<Mailboxes>,
+    pub signals: Batch<NextSignals>,
 }
 
 impl Store {
@@ -95,7 +94,7 @@ impl Store {
             finds: Batch::new(&db, Finds(shared.clone())),
             outcomes: Batch::new(&db, Outcomes(shared.clone())),
             records: Batch::new(&db, RecordLoads(shared.clone())),
-            mail: Batch::new(&db, Mailboxes(shared.clone())),
+            signals: Batch::new(&db, NextSignals(shared.clone())),
             shared,
             db,
         }
@@ -125,6 +124,15 @@ impl Store {
             true => self.overflow.send(pending),
             false => self.commits.send(pending),
         }
+    }
+
+    /// The database's time, which is asked for only until this process has read it once.
+    pub async fn now(&self, deadline: Option<Instant>) -> Result<Millis> {
+        let db = &self.db;
+        if db.clock().is_set() {
+            return Ok(db.clock().now());
+        }
+        session!(db.read(), deadline, |session| claim::read_clock(session).await?).await
     }
 
     /// The live nodes, as they were no longer than `age` ago.

@@ -4,9 +4,8 @@ use std::collections::HashSet;
 
 use relino_core::id::JobId;
 
-use super::BY_ID;
 use super::live::Live;
-use crate::db::{Query, Row, Rows, Session};
+use crate::db::{BY_ID, Query, Row, Rows, Session};
 use crate::error::Result;
 
 const BATCH: usize = 2000;
@@ -42,7 +41,6 @@ pub async fn give(session: &mut Session<'_>, after: i64) -> Result<(bool, Option
         (0..*wakes).for_each(|_| _ = live.wake(*job));
         live.call(*job);
     }
-    let delete = Query::new(dialect.delete("wake", BY_ID, "true"));
-    session.execute(&delete.rows(Rows::of(&owed).int("id", |owed| owed.id))).await?;
+    session.delete("wake", BY_ID, Rows::of(&owed).int("id", |owed| owed.id)).await?;
     Ok((live.write(session).await?, next))
 }

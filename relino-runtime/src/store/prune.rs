@@ -3,19 +3,15 @@
 use std::collections::HashSet;
 
 use relino_core::commit::shelf;
-use relino_core::gate::{Gate, Kind};
 use relino_core::id::JobId;
-use relino_core::job::{self, Options};
+use relino_core::job::Options;
 use relino_core::lane::Lane;
 use relino_core::time::Millis;
 
-use super::gate::Gates;
 use super::key::{self, Key};
-use super::line::{self, Traffic};
-use super::live::Live;
 use super::shelf::Shelf;
-use super::{BY_ID, query, reader, record, tag};
-use crate::db::{Query, Row, Rows, Session};
+use super::{reader, record, tag};
+use crate::db::{BY_ID, Query, Row, Rows, Session};
 use crate::error::Result;
 
 /// The most jobs that one transaction prunes.
@@ -29,7 +25,7 @@ pub struct Doomed {
     pub id: JobId,
     pub lane: String,
     pub options: Options,
-    /// Whether it can have no records and no events.
+    /// Whether it can have no records and no failures.
     pub is_plain: bool,
 }
 
@@ -50,7 +46,7 @@ pub async fn prune(session: &mut Session<'_>, shelf: &mut Shelf, now: Millis) ->
     let read = |row: &mut Row<'_>| {
         shelf.ended_at = row.get()?;
         let id = row.get()?;
-        let options = job::decode(row.get::<Option<String>>()?.as_deref()).unwrap_or_default();
+        let options = row.get()?;
         Ok(Doomed { id, lane: shelf.lane.clone(), options, is_plain: row.get()? })
     };
     let mut jobs = session.fetch(&select, read).await?;
@@ -85,16 +81,12 @@ pub async fn delete(session: &mut Session<'_>, table: &str, jobs: &[Doomed]) -> 
     if jobs.is_empty() {
         return Ok(());
     }
-    let dialect = session.dialect();
     let ids = |is_plain| jobs.iter().filter(move |job| job.is_plain == is_plain).map(|job| job.id);
     let (plain, others): (Vec<_>, Vec<_>) = (ids(true).collect(), ids(false).collect());
     let all = [&plain[..], &others].concat();
-    session
-        .execute(&Query::new(dialect.delete(table, BY_ID, "true")).rows(Rows::ids(&all)))
-        .await?;
+    session.delete(table, BY_ID, Rows::ids(&all)).await?;
     record::forget(session, &others).await?;
-    let signals = dialect.delete("signal", &[("job", "id")], "true");
-    session.execute(&Query::new(signals).rows(Rows::ids(&plain))).await?;
+    session.delete("signal", &[("job", "id")], Rows::ids(&plain)).await?;
 
     let keys =
         jobs.iter().flat_map(|job| Key::of(Lane::parse(&job.lane).name, &job.options, job.id));
@@ -105,41 +97,4 @@ pub async fn delete(session: &mut Session<'_>, table: &str, jobs: &[Doomed]) -> 
 
 fn options(jobs: &[Doomed]) -> Vec<(JobId, &Options)> {
     jobs.iter().map(|job| (job.id, &job.options)).collect()
-}
-
-/// Reads the gates of limits that come after `after`. Gives those that need [`mend_gates`], and
-/// where to go on from.
-pub async fn inspect_gates(
-    session: &mut Session<'_>,
-    after: &str,
-) -> Result<(Vec<String>, Option<String>)> {
-    let (first, last) = (Kind::Permits.prefix(), Kind::Rota.prefix());
-    let mut gates = Gates::page(session, after.max(first), last, 1000).await?;
-    let now = gates.now;
-    drop_gone_holders(session, &mut gates).await?;
-    let next = gates.iter_mut().next_back().map(|(name, _)| name.clone());
-    let is_amiss = |gate: &Gate| gate.is_idle(now) || (gate.has_line && gate.room() > 0);
-    let amiss = gates.iter_mut().filter(|(_, gate)| is_amiss(gate)).map(|(name, _)| name.clone());
-    Ok((amiss.collect(), next))
-}
-
-/// Deletes idle gates, and moves the lines behind jobs whose rows were deleted by hand. Gives
-/// whether any job may have become claimable.
-pub async fn mend_gates(session: &mut Session<'_>, names: Vec<String>) -> Result<bool> {
-    let mut gates = Gates::lock(session, names).await?;
-    drop_gone_holders(session, &mut gates).await?;
-    let stalled = gates.iter_mut().filter(|(_, gate)| gate.has_line).map(|(name, _)| name.clone());
-    let traffic = Traffic { stalled: stalled.collect(), ..Traffic::default() };
-    gates.prune(session).await?;
-    let mut live = Live::default();
-    line::settle(session, &mut live, traffic).await?;
-    live.write(session).await
-}
-
-async fn drop_gone_holders(session: &mut Session<'_>, gates: &mut Gates) -> Result<()> {
-    let holders: Vec<_> = gates.iter_mut().flat_map(|(_, gate)| gate.holders.clone()).collect();
-    let found = query::find(session, &holders).await?;
-    let is_live = |id: &JobId| found.get(id).is_some_and(|job| !job.status.has_ended());
-    gates.iter_mut().for_each(|(_, gate)| gate.holders.retain(is_live));
-    Ok(())
 }

@@ -10,8 +10,7 @@ use relino_core::record::Record;
 use relino_core::status::Status;
 use relino_core::time::Millis;
 
-use super::BY_ID;
-use crate::db::{Query, Rows, Session};
+use crate::db::{BY_ID, Query, Rows, Session};
 use crate::error::Result;
 
 /// The most ids in one statement.
@@ -148,13 +147,11 @@ pub async fn server(session: &mut Session<'_>) -> Result<(String, bool)> {
     Ok(session.fetch(&query, |row| Ok((row.get()?, row.get()?))).await?.pop().unwrap_or_default())
 }
 
-/// The failed attempts and tries of a job, oldest first.
-pub async fn failures(session: &mut Session<'_>, id: JobId) -> Result<Vec<Failure>> {
-    let query =
-        Query::new("SELECT failure FROM {event} WHERE job = {id} ORDER BY pass, id").bind("id", id);
-    let read = |row: &mut crate::db::Row<'_>| {
-        serde_json::from_str(&row.get::<String>()?)
-            .map_err(|error| sqlx::Error::Decode(error.into()))
-    };
-    session.fetch(&query, read).await
+/// The latest `limit` of a job's failed attempts and tries, oldest first. A damaged one is left out.
+pub async fn failures(session: &mut Session<'_>, id: JobId, limit: i64) -> Result<Vec<Failure>> {
+    let select =
+        "SELECT detail FROM {failure} WHERE job = {id} ORDER BY pass DESC, id DESC LIMIT {limit}";
+    let select = Query::new(select).bind("id", id).bind("limit", limit);
+    let read = |row: &mut crate::db::Row<'_>| Ok(serde_json::from_str(&row.get::<String>()?).ok());
+    Ok(session.fetch(&select, read).await?.into_iter().rev().flatten().collect())
 }

@@ -11,7 +11,7 @@ use relino_core::job::Options;
 use relino_core::status::Status;
 
 use super::query;
-use crate::db::{Query, Rows, Session};
+use crate::db::{IfTaken, Query, Rows, Session};
 use crate::error::Result;
 
 const BY_JOB: &[(&str, &str)] = &[("job", "id")];
@@ -20,15 +20,8 @@ const BY_JOB: &[(&str, &str)] = &[("job", "id")];
 pub type Read = (JobId, JobId);
 
 pub async fn insert(session: &mut Session<'_>, reads: &[Read]) -> Result<()> {
-    if reads.is_empty() {
-        return Ok(());
-    }
-    let insert = format!(
-        "INSERT INTO {{reader}} (job, reader) SELECT r.job, r.reader FROM {{rows}} WHERE true {}",
-        session.dialect().if_absent("reader", "reader")
-    );
     let rows = Rows::of(reads).id("job", |(job, _)| *job).id("reader", |(_, reader)| *reader);
-    session.execute(&Query::new(insert).rows(rows)).await.map(drop)
+    session.insert("reader", rows, IfTaken::Skip).await.map(drop)
 }
 
 /// Those of `jobs` that another may still read: one that is stored, has not succeeded, and is not
@@ -54,12 +47,7 @@ pub async fn needed(
 }
 
 pub async fn delete(session: &mut Session<'_>, jobs: &[(JobId, &Options)]) -> Result<()> {
-    let shared = shared(jobs);
-    if shared.is_empty() {
-        return Ok(());
-    }
-    let delete = session.dialect().delete("reader", BY_JOB, "true");
-    session.execute(&Query::new(delete).rows(Rows::ids(&shared))).await.map(drop)
+    session.delete("reader", BY_JOB, Rows::ids(&shared(jobs))).await
 }
 
 /// Those that a spawn can have found.

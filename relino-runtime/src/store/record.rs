@@ -5,7 +5,7 @@ use relino_core::id::JobId;
 use relino_core::json;
 use relino_core::record::Record;
 
-use crate::db::{Query, Rows, Session};
+use crate::db::{IfTaken, Query, Rows, Session};
 use crate::error::Result;
 
 /// A record, with its job and its output.
@@ -21,15 +21,7 @@ fn rows<'a, T>(items: &'a [T], entry: impl Fn(&'a T) -> Entry<'a>) -> Rows<'a, T
 
 /// Writes or overwrites records.
 pub async fn put(session: &mut Session<'_>, records: &[Entry<'_>]) -> Result<()> {
-    if records.is_empty() {
-        return Ok(());
-    }
-    let upsert = format!(
-        "INSERT INTO {{record}} (job, path, detail, output)
-         SELECT r.job, r.path, r.detail, r.output FROM {{rows}} WHERE true {}",
-        session.dialect().or_replace("job, path", &["detail", "output"])
-    );
-    session.execute(&Query::new(upsert).rows(rows(records, |entry| *entry))).await.map(drop)
+    session.insert("record", rows(records, |entry| *entry), IfTaken::Replace(2)).await.map(drop)
 }
 
 /// Stores checkpoints that each add one record, in one compound statement. Gives whether it stored
@@ -47,14 +39,10 @@ pub async fn add_if_owned(session: &mut Session<'_>, commits: &[&Commit]) -> Res
     Ok(session.execute(&insert).await? == commits.len() as u64)
 }
 
-/// Deletes the records, events and signals of jobs that leave no history.
+/// Deletes the records, failures and signals of jobs that leave no history.
 pub async fn forget(session: &mut Session<'_>, ids: &[JobId]) -> Result<()> {
-    if ids.is_empty() {
-        return Ok(());
-    }
-    for table in ["record", "event", "signal"] {
-        let delete = session.dialect().delete(table, &[("job", "id")], "true");
-        session.execute(&Query::new(delete).rows(Rows::ids(ids))).await?;
+    for table in ["record", "failure", "signal"] {
+        session.delete(table, &[("job", "id")], Rows::ids(ids)).await?;
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use relino_core::id::JobId;
 use relino_core::job::{self, State};
-use relino_core::request::{Due, Enqueued, NewJob};
+use relino_core::new_job::{Due, Enqueued, NewJob};
 use relino_core::status::Status;
 use relino_core::tick::{DECLARED, Definition, STANDING, Standing};
 use relino_core::time::Millis;
@@ -17,8 +17,8 @@ use super::enqueue::enqueue;
 use super::key::{self, Key};
 use super::live::{Live, Rewrite};
 use super::prune::{self, Doomed};
-use super::{BY_ID, query};
-use crate::db::{Query, Row, Rows, Session};
+use super::query;
+use crate::db::{BY_ID, Query, Row, Rows, Session};
 use crate::error::{Error, Result};
 
 pub struct Stored {
@@ -68,9 +68,8 @@ async fn read(session: &mut Session<'_>, ids: &[JobId]) -> Result<HashMap<JobId,
     let read = |row: &mut Row<'_>| {
         let (id, lane, run_at) = (row.get()?, row.get()?, row.get()?);
         let definition = serde_json::from_str(&row.get::<String>()?).ok();
-        let options: job::Options =
-            job::decode(row.get::<Option<String>>()?.as_deref()).unwrap_or_default();
-        let state: State = job::decode(row.get::<Option<String>>()?.as_deref()).unwrap_or_default();
+        let options: job::Options = row.get()?;
+        let state: State = row.get()?;
         let standing = state.attributes.get(STANDING).map(|json| json.get());
         let standing = job::decode(standing).unwrap_or_default();
         let stored =

@@ -3,12 +3,11 @@
 use std::collections::HashMap;
 
 use relino_core::id::JobId;
-use relino_core::job::{self, Options, State};
+use relino_core::job::{Options, State};
 use relino_core::status::Status;
 use relino_core::time::Millis;
 
-use super::BY_ID;
-use crate::db::{Query, Row, Rows, Session};
+use crate::db::{BY_ID, Query, Row, Rows, Session};
 use crate::error::Result;
 
 /// Where a job stands in a [`Run`]: when it is due or when it ended, and its id.
@@ -23,8 +22,8 @@ pub enum Run<'a> {
     Due { lane: &'a str },
     /// The jobs of a lane that no node has, of one status or of any.
     Free { lane: &'a str, status: Option<Status> },
-    /// The jobs of a shelf that ended from `since` to `until`, and whose `fault` is in a range.
-    Shelf { number: i64, since: Millis, until: Millis, faults: Option<&'a (String, String)> },
+    /// The jobs of a shelf that ended from `since` to `until`, and whose `pattern` is in a range.
+    Shelf { number: i64, since: Millis, until: Millis, patterns: Option<&'a (String, String)> },
 }
 
 impl<'a> Run<'a> {
@@ -59,10 +58,10 @@ impl<'a> Run<'a> {
                 "{} WHERE status <> 0 AND status = {{status}} AND lane = {{lane}} AND {is_free}",
                 by("job", "status")
             ),
-            Self::Shelf { faults, .. } => format!(
+            Self::Shelf { patterns, .. } => format!(
                 "{} WHERE shelf = {{number}} AND ended_at >= {{since}} AND ended_at <= {{until}} {}",
                 by("history", "shelf"),
-                if faults.is_some() { "AND fault >= {first} AND fault < {last}" } else { "" }
+                if patterns.is_some() { "AND pattern >= {first} AND pattern < {last}" } else { "" }
             ),
         };
         let (time, order) = match self {
@@ -80,9 +79,9 @@ impl<'a> Run<'a> {
             Self::Free { lane, status } => {
                 query.bind("lane", lane).bind("status", status.map_or(0, |s| s as i64))
             }
-            Self::Shelf { number, since, until, faults } => {
+            Self::Shelf { number, since, until, patterns } => {
                 let (first, last) =
-                    faults.map_or(("", ""), |(first, last)| (first.as_str(), last.as_str()));
+                    patterns.map_or(("", ""), |(first, last)| (first.as_str(), last.as_str()));
                 let query = query.bind("number", number).bind("since", since).bind("until", until);
                 query.bind("first", first).bind("last", last)
             }
@@ -116,17 +115,17 @@ impl<'a> Run<'a> {
         Ok(session.fetch(&query, |row| row.get::<i64>()).await?.pop().unwrap_or(0) as u64)
     }
 
-    /// Each `fault` among the newest `limit` jobs of a shelf, with its count, first end and last end.
-    pub async fn faults(
+    /// Each `pattern` among the newest `limit` jobs of a shelf, with its count, first end and last end.
+    pub async fn patterns(
         &self,
         session: &mut Session<'_>,
         limit: u64,
     ) -> Result<Vec<(String, u64, Millis, Millis)>> {
-        let select = "SELECT fault, count(*), min(ended_at), max(ended_at)
-                      FROM (SELECT fault, ended_at FROM {from} ORDER BY {order} LIMIT {limit}) f GROUP BY fault";
+        let select = "SELECT pattern, count(*), min(ended_at), max(ended_at)
+                      FROM (SELECT pattern, ended_at FROM {from} ORDER BY {order} LIMIT {limit}) f GROUP BY pattern";
         let read = |row: &mut Row<'_>| {
-            let fault = row.get::<Option<String>>()?.unwrap_or_default();
-            Ok((fault, row.get::<i64>()? as u64, row.get()?, row.get()?))
+            let pattern = row.get::<Option<String>>()?.unwrap_or_default();
+            Ok((pattern, row.get::<i64>()? as u64, row.get()?, row.get()?))
         };
         session.fetch(&self.query(session, select).bind("limit", limit as i64), read).await
     }
@@ -217,8 +216,8 @@ pub async fn load(session: &mut Session<'_>, ids: &[JobId], chars: i32) -> Resul
             run_at: row.get()?,
             started_at: row.get()?,
             ended_at: row.get()?,
-            options: job::decode(row.get::<Option<String>>()?.as_deref()).unwrap_or_default(),
-            state: job::decode(row.get::<Option<String>>()?.as_deref()).unwrap_or_default(),
+            options: row.get()?,
+            state: row.get()?,
             args: row.get()?,
             output: row.get()?,
         };

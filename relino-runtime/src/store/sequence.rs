@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use relino_core::gate::{Kind, Position};
 use relino_core::id::JobId;
-use relino_core::request::NewJob;
+use relino_core::new_job::NewJob;
 use relino_core::status::Status;
 
 use super::gate::Gates;
@@ -131,6 +131,7 @@ pub async fn with_waiters(
 /// Passes the position `number`, which must be the one that blocks `sequence`.
 pub async fn skip(session: &mut Session<'_>, sequence: &str, number: i64) -> Result<()> {
     let passed = (Kind::Head.gate(sequence, None), number);
+    let name = Position { sequence: sequence.to_owned(), number: None }.key_name();
     Gates::lock(session, vec![passed.0.clone()]).await?;
     for head in heads(session, vec![sequence.to_owned()]).await? {
         let refusal = match head.job {
@@ -138,6 +139,9 @@ pub async fn skip(session: &mut Session<'_>, sequence: &str, number: i64) -> Res
             _ if head.number < number => format!("its next position is {}", head.number),
             Some((id, status)) if !head.is_blocked() => {
                 format!("its job {id} is {status}; cancel that first")
+            }
+            None if number == 1 && !key::is_used(session, &name).await? => {
+                "no job has been enqueued in a sequence of that name".to_owned()
             }
             _ => continue,
         };

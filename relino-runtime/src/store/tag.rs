@@ -3,7 +3,7 @@
 use relino_core::id::JobId;
 use relino_core::job::Options;
 
-use crate::db::{Query, Rows, Session};
+use crate::db::{IfTaken, Rows, Session};
 use crate::error::Result;
 
 pub type Tag = (String, JobId);
@@ -13,22 +13,11 @@ pub fn of(options: &Options, job: JobId) -> impl Iterator<Item = Tag> {
 }
 
 pub async fn insert(session: &mut Session<'_>, tags: Vec<Tag>) -> Result<()> {
-    if tags.is_empty() {
-        return Ok(());
-    }
-    let insert = format!(
-        "INSERT INTO {{tag}} (tag, job) SELECT r.tag, r.job FROM {{rows}} WHERE true {}",
-        session.dialect().if_absent("tag", "job")
-    );
-    session.execute(&Query::new(insert).rows(rows(&tags))).await.map(drop)
+    session.insert("tag", rows(&tags), IfTaken::Skip).await.map(drop)
 }
 
 pub async fn delete(session: &mut Session<'_>, tags: Vec<Tag>) -> Result<()> {
-    if tags.is_empty() {
-        return Ok(());
-    }
-    let delete = session.dialect().delete("tag", &[("tag", "tag"), ("job", "job")], "true");
-    session.execute(&Query::new(delete).rows(rows(&tags))).await.map(drop)
+    session.delete("tag", &[("tag", "tag"), ("job", "job")], rows(&tags)).await
 }
 
 fn rows(tags: &[Tag]) -> Rows<'_, Tag> {

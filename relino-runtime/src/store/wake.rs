@@ -6,7 +6,7 @@ use relino_core::time::Millis;
 
 use super::line::{self, Traffic};
 use super::live::Live;
-use crate::db::{Query, Rows, Session};
+use crate::db::{BY_ID, Query, Rows, Session};
 use crate::error::{Error, Result};
 
 /// A request to a job from outside.
@@ -75,7 +75,7 @@ pub struct Awaited {
 
 /// What a job finds when it looks for a signal.
 #[derive(Default)]
-pub struct Mail {
+pub struct NextSignal {
     /// The job's wake counter, from before it looked.
     pub wakes: i64,
     pub first: Option<Received>,
@@ -88,7 +88,7 @@ pub struct Received {
 }
 
 /// Looks for each of `awaited`.
-pub async fn receive(session: &mut Session<'_>, awaited: &[Awaited]) -> Result<Vec<Mail>> {
+pub async fn receive(session: &mut Session<'_>, awaited: &[Awaited]) -> Result<Vec<NextSignal>> {
     let numbered: Vec<_> = awaited.iter().zip(0..).collect();
     let rows = Rows::of(&numbered)
         .id("id", |(awaited, _)| awaited.job)
@@ -103,17 +103,17 @@ pub async fn receive(session: &mut Session<'_>, awaited: &[Awaited]) -> Result<V
         )
     };
     let (number, sent_at, payload) = (first("number"), first("sent_at"), first("payload"));
-    let jobs = session.dialect().join("job", super::BY_ID);
+    let jobs = session.dialect().join("job", BY_ID);
     let select = format!("SELECT r.place, t.wakes, {number}, {sent_at}, {payload} FROM {jobs}");
-    let mut mail: Vec<_> = awaited.iter().map(|_| Mail::default()).collect();
+    let mut next: Vec<_> = awaited.iter().map(|_| NextSignal::default()).collect();
     let read = |row: &mut crate::db::Row<'_>| {
-        let mail = &mut mail[row.get::<i64>()? as usize];
-        mail.wakes = row.get()?;
+        let next = &mut next[row.get::<i64>()? as usize];
+        next.wakes = row.get()?;
         if let Some(number) = row.get()? {
-            mail.first = Some(Received { number, sent_at: row.get()?, payload: row.get()? });
+            next.first = Some(Received { number, sent_at: row.get()?, payload: row.get()? });
         }
         Ok(())
     };
     session.fetch(&Query::new(select).rows(rows), read).await?;
-    Ok(mail)
+    Ok(next)
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
-use relino_core::record::without_keys;
+use relino_core::path::without_keys;
 use relino_core::request::Request;
 
 use super::{Kit, KitBuilder};

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use relino_core::id::JobId;
-use relino_core::job::{self, Options};
+use relino_core::job::Options;
 use relino_core::lane::Lane;
 use relino_core::name::RESERVED;
 use relino_core::status::Status;
@@ -45,8 +45,7 @@ impl Kit {
             let args = serde_json::from_str(&row.get::<String>()?).unwrap_or_default();
             let (status, due) =
                 (row.get()?, row.get::<Option<Millis>>()?.and_then(time::unless_never));
-            let Options { key, tags, .. } =
-                job::decode(row.get::<Option<String>>()?.as_deref()).unwrap_or_default();
+            let Options { key, tags, .. } = row.get()?;
             Ok(Enqueued { id, name, args, status, due, key, tags })
         };
         let mut jobs = fetch(self, select, read).await?;

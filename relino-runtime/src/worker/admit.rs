@@ -11,8 +11,8 @@ use relino_core::conclude::Outcome;
 use relino_core::fault::Fault;
 use relino_core::gate::{Entry, Kind, Permit};
 use relino_core::lane::Lane;
+use relino_core::new_job::Due;
 use relino_core::rate::{self, Verdict};
-use relino_core::request::Due;
 use relino_core::route::Route;
 use relino_core::status::Status;
 

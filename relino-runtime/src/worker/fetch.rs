@@ -14,7 +14,7 @@ use super::vitals::Backlog;
 use super::{Node, run};
 use crate::builtin;
 use crate::context::{Code, Lease};
-use crate::db::{Pause, Session, session};
+use crate::db::{RetryDelay, Session, session};
 use crate::error::Result;
 use crate::registry::LINK_HINT;
 use crate::store::claim;
@@ -59,12 +59,12 @@ pub async fn fetch(node: Arc<Node>) {
         surveyed_now: 0,
         poll: FIRST_POLL,
     };
-    let (node, mut pause) = (fetcher.node.clone(), Pause::new());
+    let (node, mut pause) = (fetcher.node.clone(), RetryDelay::new());
     while !node.stopping.is_cancelled() {
         *node.vitals.fetched_at.lock() = Some(Instant::now());
         fetcher.give_back(STALE);
         match fetcher.round().await {
-            Ok(()) => pause = Pause::new(),
+            Ok(()) => pause = RetryDelay::new(),
             Err(error) => drop(node.stopping.run_until_cancelled(pause.after(&error)).await),
         }
     }
@@ -133,8 +133,8 @@ impl Fetcher {
         let users = self.sources.iter().filter(|(queue, _)| *queue != builtin::QUEUE);
         *node.vitals.backlogs.lock() =
             users.filter_map(|(queue, source)| source.backlog(queue, survey.now)).collect();
-        if survey.has_mail {
-            node.has_mail.notify_one();
+        if survey.has_letters {
+            node.has_letters.notify_one();
         }
         if survey.has_owed_wakes {
             node.has_owed_wakes.notify_one();

@@ -13,10 +13,10 @@ use relino_core::time::{self, Millis};
 use relino_core::{id, json};
 use tokio::sync::{oneshot, watch};
 
-use super::builder::Settings;
+use super::settings::Settings;
 use super::vitals::Vitals;
 use crate::context::Lease;
-use crate::db::{Db, Pause, Session};
+use crate::db::{Db, RetryDelay, Session};
 use crate::error::{Error, Result};
 use crate::store::sample::{self, Sample};
 use crate::store::{claim, node};
@@ -111,7 +111,7 @@ impl Heart {
     async fn keep_beating(&self, beats: &watch::Sender<Beat>) {
         loop {
             tokio::time::sleep(self.interval).await;
-            let (last, mut pause) = (beats.borrow().clone(), Pause::new());
+            let (last, mut pause) = (beats.borrow().clone(), RetryDelay::new());
             let beat = loop {
                 // A connection that has gone silent must leave time to try another.
                 let limit = (self.lease / 3).max(Duration::from_secs(1));

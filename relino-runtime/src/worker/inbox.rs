@@ -17,7 +17,7 @@ const PATIENCE: Duration = Duration::from_millis(300);
 
 pub async fn empty(node: &Node) {
     loop {
-        node.has_mail.notified().await;
+        node.has_letters.notified().await;
         if let Err(error) = pass_through(node).await {
             tracing::warn!(%error, "a row of the inbox could not be enqueued, and will be tried again");
             tokio::time::sleep(Duration::from_secs(1)).await;

@@ -91,6 +91,7 @@ pub async fn gauge(node: &Node) {
                     Instant::now() + LONGEST_PAUSE.mul_f64(depth as f64 / MAX_DEPTH as f64);
             }
         }
+        queues.retain(|queue, _| backlogs.iter().any(|backlog| backlog.queue == *queue));
     }
 }
 

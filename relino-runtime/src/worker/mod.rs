@@ -13,6 +13,7 @@ mod owed;
 mod queue;
 mod reaper;
 mod run;
+mod settings;
 mod signals;
 mod tidy;
 mod vitals;
@@ -26,12 +27,12 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
 
-#[cfg(feature = "testing")]
-pub(crate) use self::builder::Settings;
 pub use self::builder::WorkerBuilder;
 pub use self::health::{Health, Monitor};
 use self::heartbeat::Heartbeat;
 use self::node::Node;
+#[cfg(feature = "testing")]
+pub(crate) use self::settings::Settings;
 use self::signals::Signals;
 use self::vitals::Vitals;
 use crate::builtin::schedule;
@@ -50,7 +51,7 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub(crate) async fn start(relino: Relino, settings: builder::Settings) -> Result<Self> {
+    pub(crate) async fn start(relino: Relino, settings: settings::Settings) -> Result<Self> {
         let (registry, host) = prepare(&relino, &settings).map_err(Error::Invalid)?;
         let schedules = if settings.starts_schedules { registry.scheduled() } else { Vec::new() };
         schedule::ensure(&relino, &schedules).await?;
@@ -127,7 +128,7 @@ impl Worker {
     }
 }
 
-fn prepare(relino: &Relino, settings: &builder::Settings) -> Result<(Registry, Host), String> {
+fn prepare(relino: &Relino, settings: &settings::Settings) -> Result<(Registry, Host), String> {
     settings.check()?;
     let registry = Registry::new(settings.only.as_deref())?;
     if settings.checks_state {

@@ -11,9 +11,9 @@ use tokio::runtime::Handle;
 use tokio::sync::{Notify, Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::builder::Settings;
 use super::heartbeat::Beat;
 use super::queue::MAX_AHEAD;
+use super::settings::Settings;
 use super::vitals::Vitals;
 use crate::context::Host;
 use crate::registry::Registry;
@@ -32,7 +32,7 @@ pub struct Node {
     /// The application's runtime, on which handlers run.
     pub runtime: Handle,
     /// Tells that the inbox has rows.
-    pub has_mail: Notify,
+    pub has_letters: Notify,
     /// Tells that wakes are owed.
     pub has_owed_wakes: Notify,
     /// Outcomes that are not yet stored. While there are too many, nothing is claimed.
@@ -65,7 +65,7 @@ impl Node {
             started: Instant::now(),
             vitals,
             runtime: Handle::current(),
-            has_mail: Notify::new(),
+            has_letters: Notify::new(),
             has_owed_wakes: Notify::new(),
             unsaved: Tally::with_limit(4 * MAX_AHEAD),
             has_room: Notify::new(),

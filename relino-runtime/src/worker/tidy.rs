@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::Node;
 use crate::db::{Db, session, witness};
 use crate::error::Result;
-use crate::store::{Store, prune, sample, shelf};
+use crate::store::{Store, mend, prune, sample, shelf};
 
 /// Looking through the gates gets at most this share of the time.
 const GATE_SHARE: u32 = 50;
@@ -69,9 +69,8 @@ async fn mend_gates(store: &Store) -> Result<()> {
     let (db, mut next) = (&store.db, Some(String::new()));
     while let Some(after) = next {
         let amiss;
-        (amiss, next) = session!(db.read(), |s| prune::inspect_gates(s, &after).await?).await?;
-        if !amiss.is_empty() && session!(db.write(), |s| prune::mend_gates(s, amiss).await?).await?
-        {
+        (amiss, next) = session!(db.read(), |s| mend::inspect_gates(s, &after).await?).await?;
+        if !amiss.is_empty() && session!(db.write(), |s| mend::mend_gates(s, amiss).await?).await? {
             store.shared.wakeup.hint();
         }
     }

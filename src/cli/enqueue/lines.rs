@@ -1,10 +1,12 @@
 //! Reads JSON Lines. It also takes objects that span lines, as `jq` prints them, and an array.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::fmt;
 use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::options::{self, FIELDS, Options};
@@ -71,8 +73,8 @@ fn bad(text: &str, offset: usize, reason: String) -> BadLine {
 
 /// Gives the name and the arguments in a line, and puts its other fields in `options`.
 pub fn job<'a>(json: &'a str, options: &mut Options) -> Result<(String, &'a str), String> {
-    let fields: BTreeMap<String, &RawValue> =
-        serde_json::from_str(json).map_err(|error| error.to_string())?;
+    let fields = serde_json::Deserializer::from_str(json).deserialize_map(Fields);
+    let fields = fields.map_err(|error| error.to_string())?;
     let (mut name, mut args, mut seen) = (None, "{}", BTreeSet::new());
     for (field, value) in fields.iter().filter(|(_, value)| value.get() != "null") {
         let result = match field.trim().to_lowercase().as_str() {
@@ -94,6 +96,21 @@ pub fn job<'a>(json: &'a str, options: &mut Options) -> Result<(String, &'a str)
         result.map_err(|reason| format!("the field {field:?}: {reason}"))?;
     }
     Ok((name.ok_or(r#"it has no "name", as in {"name": "send", "args": {"id": 7}}"#)?, args))
+}
+
+/// Reads an object as a list, where a map would hide a field that is given twice.
+struct Fields;
+
+impl<'a> Visitor<'a> for Fields {
+    type Value = Vec<(String, &'a RawValue)>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<Self::Value, M::Error> {
+        std::iter::from_fn(|| map.next_entry().transpose()).collect()
+    }
 }
 
 /// A string's text, or a number's very digits.

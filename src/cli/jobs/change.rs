@@ -81,10 +81,7 @@ impl Change {
         }
         if !ids.is_empty() {
             filter.ids = Some(ids.iter().copied().collect());
-            outcome.apply(admin, vec![filter], spread, ids.len() as u64).await?;
-            let missing = (ids.len() as u64).saturating_sub(outcome.report.total());
-            let reason = "it does not exist, or the filters leave it out";
-            outcome.report.skipped.extend((missing > 0).then_some((reason, missing)));
+            outcome.apply(admin, filter, spread, ids.len() as u64).await?;
             return outcome.print(console);
         }
 
@@ -93,33 +90,30 @@ impl Change {
             return Err(Exit::Invalid.because(reason));
         }
         let must_ask = !yes && !dry_run;
-        if must_ask && filter.until.is_none() && action != Action::Cancel {
-            // What fails or is enqueued while the question waits is not part of the answer.
-            filter.until = Some(admin.now().await? + Duration::from_millis(1));
+        filter = action.within_reach(filter);
+        if must_ask {
+            filter = action.as_of(admin.now().await?, filter);
         }
-        let (filters, mut total) = (action.within_reach(filter), 0);
-        for filter in &filters {
-            total += count(admin, filter).await?;
-        }
+        let total = count(admin, &filter).await?;
         if total == 0 {
             console.hint(NO_MATCH);
             return outcome.print(console);
         }
         if must_ask {
-            console::confirm(&format!("{} {}", word(action), describe(&filters, total)))?;
+            console::confirm(&format!("{} {}", word(action), describe(&filter, total)))?;
         }
-        outcome.apply(admin, filters, spread, total).await?;
+        outcome.apply(admin, filter, spread, total).await?;
         outcome.print(console)
     }
 }
 
-fn describe(filters: &[Filter], total: u64) -> String {
-    let jobs = match filters {
-        [Filter { status: Some(status), .. }] => plural(total, &format!("{status} job")),
-        [_] => format!("{} in any state", plural(total, "job")),
-        _ => plural(total, "live job"),
+fn describe(filter: &Filter, total: u64) -> String {
+    let jobs = match filter.status {
+        Some(status) => plural(total, &format!("{status} job")),
+        None if filter.is_live => plural(total, "live job"),
+        None => format!("{} in any state", plural(total, "job")),
     };
-    match filters.first().and_then(|filter| filter.name.as_ref()) {
+    match &filter.name {
         Some(name) => format!("{jobs} named {name:?}"),
         None => jobs,
     }
@@ -129,23 +123,20 @@ impl Outcome {
     async fn apply(
         &mut self,
         admin: &Admin,
-        filters: Vec<Filter>,
+        filter: Filter,
         spread: Duration,
         total: u64,
     ) -> Result<()> {
         let bar = console::progress_bar(&word(self.action), total);
-        for filter in filters {
-            let (before, mut changed) = (self.report.total(), 0);
-            let change = admin.change(self.action, filter).dry_run(self.is_dry_run).spread(spread);
-            let result = change.on_progress(|report| {
-                changed = if self.is_dry_run { 0 } else { self.report.changed + report.changed };
-                bar.set_position(before + report.total());
-            });
-            let report = result
-                .await
-                .with_context(|| format!("stopped after changing {}", plural(changed, "job")))?;
-            self.report.merge(&report);
-        }
+        let change = admin.change(self.action, filter).dry_run(self.is_dry_run).spread(spread);
+        let mut changed = 0;
+        let result = change.on_progress(|report| {
+            changed = if self.is_dry_run { 0 } else { report.changed };
+            bar.set_position(report.total());
+        });
+        self.report = result
+            .await
+            .with_context(|| format!("stopped after changing {}", plural(changed, "job")))?;
         Ok(())
     }
 

@@ -4,10 +4,11 @@ mod change;
 mod failures;
 mod list;
 mod select;
+mod settle;
 mod show;
 
 use anyhow::Result;
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 use relino::JobId;
 use relino::admin::{Action, Admin};
 use serde_json::json;
@@ -18,9 +19,8 @@ pub use self::failures::failures;
 pub use self::list::Counts;
 pub use self::select::Selection;
 use crate::console::Console;
-use crate::exit::{Exit, refusal};
+use crate::exit::Exit;
 use crate::parse;
-use crate::table::list;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -56,7 +56,7 @@ pub enum Command {
         value: Box<RawValue>,
     },
     /// Say whether a step that is in doubt took effect, so that its job goes on
-    Settle(Settle),
+    Settle(settle::Settle),
 }
 
 impl Command {
@@ -77,50 +77,5 @@ impl Command {
             }
         }
         Ok(Exit::Done)
-    }
-}
-
-#[derive(Args)]
-pub struct Settle {
-    /// The job
-    #[arg(value_parser = parse::id)]
-    id: JobId,
-    /// The step, if more than one is in doubt
-    step: Option<String>,
-    /// It took effect
-    #[arg(long, required_unless_present = "not_done")]
-    done: bool,
-    /// It did not take effect, and may run again
-    #[arg(long, conflicts_with_all = ["done", "output"])]
-    not_done: bool,
-    /// What it would have returned, as JSON. A step that returns `()` needs none
-    #[arg(long, default_value = "null", value_name = "JSON", value_parser = parse::json)]
-    #[arg(allow_negative_numbers = true)]
-    output: Box<RawValue>,
-}
-
-impl Settle {
-    async fn run(self, admin: &Admin, console: Console) -> Result<()> {
-        let Self { id, step, done, output, .. } = self;
-        let doubts = admin.job(id).await?.in_doubt;
-        let step = match (step, doubts.as_slice()) {
-            (_, []) => return Err(Exit::Refused.because(format!("job {id} has no step in doubt"))),
-            (Some(step), _) if doubts.contains(&step) => step,
-            (None, [only]) => only.clone(),
-            _ => {
-                let doubts = list(&doubts).unwrap_or_default();
-                return Err(
-                    Exit::Invalid.because(format!("name a step that is in doubt: {doubts}"))
-                );
-            }
-        };
-        let job = admin.relino().handle::<()>(id);
-        let (outcome, result) = match done {
-            true => ("done", job.mark_done(&step, output).await),
-            false => ("not done", job.mark_not_done(&step).await),
-        };
-        result.map_err(refusal)?;
-        let text = format!("The step {step:?} is marked {outcome}, and job {id} goes on.");
-        console.show(&json!({ "id": id, "step": step, "is_done": done }), || [text])
     }
 }

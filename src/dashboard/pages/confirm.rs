@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use maud::{Markup, html};
 
-use super::change::{Order, Scope};
+use super::order::{Order, Scope};
 use crate::admin::{Action, Report};
 use crate::dashboard::view::layout::Page;
 use crate::dashboard::view::{parts, text};

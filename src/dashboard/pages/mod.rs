@@ -8,6 +8,7 @@ pub mod failures;
 pub mod job;
 pub mod jobs;
 pub mod nodes;
+mod order;
 pub mod overview;
 pub mod queues;
 pub mod schedules;

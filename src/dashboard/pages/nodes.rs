@@ -43,10 +43,11 @@ pub async fn show(visit: Visit) -> Answer {
 }
 
 fn row(root: &Root, node: &Node, now: SystemTime) -> Markup {
-    let (tone, state) = match (node.is_live, node.lost_at) {
-        (true, _) => ("good", "live"),
-        (false, None) => ("warn", "silent"),
-        (false, Some(_)) => ("bad", "lost"),
+    let state = node.state();
+    let tone = match state {
+        "live" => "good",
+        "silent" => "warn",
+        _ => "bad",
     };
     html! {
         tr {

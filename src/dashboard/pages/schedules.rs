@@ -39,11 +39,12 @@ pub async fn show(visit: Visit) -> Answer {
 }
 
 fn row(visit: &Visit, info: &ScheduleInfo, now: SystemTime) -> Markup {
-    let (tone, state) = match info {
-        ScheduleInfo { is_paused: true, .. } => ("warn", "paused"),
-        ScheduleInfo { is_orphaned: true, .. } => ("bad", "no node"),
-        _ if !info.schedule.enabled => ("plain", "disabled"),
-        _ => ("good", "active"),
+    let state = info.state();
+    let tone = match state {
+        "active" => "good",
+        "paused" => "warn",
+        "orphaned" => "bad",
+        _ => "plain",
     };
     let (action, label) = if info.is_paused { ("resume", "Resume") } else { ("pause", "Pause") };
     let buttons = html! {

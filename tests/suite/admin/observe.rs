@@ -51,3 +51,21 @@ async fn events_are_in_the_spans_of_their_job_and_step_and_the_latest_are_stored
     assert_eq!((log.len(), log_dropped), (200, 50));
     assert_eq!((&*log[199].text, &log[199].step), ("working line=249", &some("chatter")));
 }
+
+#[job(log = true)]
+async fn admin_verbose() -> Done {
+    let line = "😀".repeat(1 << 18);
+    (0..20).for_each(|_| tracing::info!("{line}"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn long_lines_are_cut_and_the_stored_log_is_bounded() {
+    let desk = Desk::new(&["admin_verbose"]).await;
+    let _subscribed = tracing_subscriber::registry().with(relino::log_layer()).set_default();
+    let job = desk.put(admin_verbose(), Status::Succeeded).await;
+    let JobDetail { log, log_dropped, .. } = desk.detail(&job).await;
+    assert!(log.iter().all(|line| line.text.ends_with("😀…")));
+    assert!(log.iter().map(|line| line.text.len()).sum::<usize>() <= 32 << 10);
+    assert!(log_dropped > 0 && log.len() + log_dropped as usize == 20, "{log_dropped}");
+}

@@ -152,3 +152,46 @@ async fn running_jobs_are_found_among_many_lanes_and_behind_newcomers() {
     assert_eq!(tally(&desk.change(Action::Cancel, running).await.unwrap()), (100, 0));
     desk.stop().await;
 }
+
+#[tokio::test]
+async fn a_search_or_a_count_that_stops_early_says_so() {
+    let (_site, relino, _) = setup().await;
+    let admin = relino.admin();
+    let wanted = relino.enqueue(admin_order(0).delay(DAY)).await.unwrap().id();
+    tokio::time::sleep(Duration::from_millis(2)).await;
+    let before = Filter { until: Some(admin.now().await.unwrap()), ..Filter::default() };
+    relino.enqueue_many((1..8000).map(admin_order)).await.unwrap();
+
+    let mut page = admin.jobs(&before, None, 10).await.unwrap();
+    assert!(page.is_partial && page.items.is_empty());
+    assert!(admin.counts(&before).await.unwrap().iter().all(|(_, count)| !count.is_exact));
+    while page.is_partial && page.items.is_empty() {
+        page = admin.jobs(&before, page.next.as_deref(), 10).await.unwrap();
+    }
+    assert_eq!(page.items[0].id, wanted);
+}
+
+#[tokio::test]
+async fn a_cancelled_job_is_found_by_its_last_error() {
+    let desk = Desk::new(ORDER).await;
+    let request = admin_order(1).retries(1).backoff(relino::Backoff::Fixed(DAY));
+    let job = desk.put(request, Status::Retrying).await;
+    job.cancel().await.unwrap();
+    let filter = Filter { step: some("charge"), ..Filter::status(Status::Cancelled) };
+    assert_eq!(desk.ids(&filter).await, [job.id()]);
+}
+
+#[tokio::test]
+async fn a_change_by_queue_leaves_the_jobs_whose_queue_is_unknown() {
+    let (_site, relino, _) = setup().await;
+    relino.enqueue_many([admin_order(1), admin_order(2).queue("default")]).await.unwrap();
+    let filter = Filter { queue: some("default"), ..Filter::default() };
+    assert_eq!(tally(&relino.admin().change(Action::Delete, filter).await.unwrap()), (1, 1));
+}
+
+#[tokio::test]
+async fn a_sequence_that_was_never_used_cannot_be_skipped_in() {
+    let (_site, relino, _) = setup().await;
+    let refusal = relino.admin().skip("mistyped", 1).await.unwrap_err().to_string();
+    assert!(refusal.contains("no job has been enqueued"), "{refusal}");
+}

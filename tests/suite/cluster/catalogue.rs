@@ -124,3 +124,16 @@ async fn a_job_whose_last_node_has_died_waits_for_a_node() {
     assert!(waits_for.contains(&relino::admin::WaitsFor::Node), "{waits_for:?}");
     cluster.stop().await;
 }
+
+#[tokio::test]
+async fn a_key_under_a_former_name_follows_a_restart() {
+    let mut cluster = mixed_cluster().await;
+    let request = |name| Request::named(name, "{}").key("k").delay(HOUR);
+    let old = cluster.enqueue(request("cluster_old_invoice")).await;
+    assert_eq!(cluster.enqueue(request(INVOICE)).await.id(), old.id());
+    old.cancel().await.unwrap();
+    let new = cluster.admin.change_job(relino::admin::Action::Restart, old.id()).await.unwrap();
+    assert_eq!(cluster.enqueue(request(INVOICE)).await.id(), new);
+    assert_eq!(cluster.rows("key WHERE job_key = 'k'").await, 1);
+    cluster.stop().await;
+}

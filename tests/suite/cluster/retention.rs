@@ -121,7 +121,7 @@ async fn all_that_belongs_to_a_job_goes_with_it() {
     }
     cluster.start(&["cluster_littering"]).await;
     output(&job).await;
-    let tables = ["history", "record", "event", "key", "tag"];
+    let tables = ["history", "record", "failure", "key", "tag"];
     for table in tables {
         assert!(cluster.rows(table).await > 0, "{table}");
     }

@@ -106,6 +106,16 @@ mod sqlite {
         let site = empty_site();
         assert_read_only(&site, &url_with(&site, "mode=ro"), "readonly").await;
     }
+
+    #[tokio::test]
+    async fn a_file_that_is_refused_is_left_as_it_was() {
+        let site = empty_site();
+        site.sql("CREATE TABLE orders (id bigint)").await;
+        let bytes = || std::fs::read(site.url.strip_prefix("sqlite://").unwrap()).unwrap();
+        let before = bytes();
+        site.builder().migrate(false).connect(&site.url).await.unwrap_err();
+        assert!(bytes() == before);
+    }
 }
 
 mod postgres {

@@ -93,16 +93,27 @@ impl Pooler {
         let (probe, mut nodes, mut jobs) = (Probe::default(), Vec::new(), Vec::new());
         for node in 0..4 {
             let relino = site.builder().notify(false).connect(self.options.clone()).await?;
-            nodes.push(start(&relino, &probe, &[ECHO]).await);
+            nodes.push(start(&relino, &probe, &[ECHO, "engine_pooled_tick"]).await);
             jobs.extend(relino.enqueue_many((0..250).map(|i| echo(250 * node + i))).await.unwrap());
         }
         for (i, job) in jobs.iter().enumerate() {
             assert_eq!(output(job).await, i.to_string());
         }
         assert_eq!(probe.events().len(), 1000);
+
+        let relino = site.builder().notify(false).connect(self.options.clone()).await?;
+        relino.schedule("tick", relino::Schedule::every(millis(100)), engine_pooled_tick()).await?;
+        eventually(async || probe.events().len() >= 1003).await;
+        assert!(probe.events()[1000..].iter().all(|tick| probe.count(tick) == 1));
         futures_util::future::join_all(nodes.into_iter().map(relino::Worker::shutdown)).await;
         Ok(())
     }
+}
+
+#[job]
+async fn engine_pooled_tick(ctx: &relino::Context, #[state] probe: &Probe) -> anyhow::Result<()> {
+    let tick = format!("{:?}", ctx.scheduled_at());
+    Ok(ctx.step("note", async { anyhow::Ok(_ = probe.note(tick)) }).await?)
 }
 
 #[tokio::test]

@@ -62,7 +62,7 @@ async fn restore(rows: &str) -> Site {
     }
     let script = format!("{}\n{rows}", first_migration(site.kind()));
     let script = AssertSqlSafe(script.replace("relino_", &format!("{}_", site.namespace)));
-    with_connection!(site, |c| drop(sqlx::raw_sql(script).execute(&mut c).await.unwrap()));
+    with_connection!(site, |c| _ = sqlx::raw_sql(script).execute(&mut c).await.unwrap());
     site
 }
 

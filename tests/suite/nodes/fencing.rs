@@ -6,7 +6,7 @@ use super::jobs::{Ran, block_until_go, first_attempt_on, nodes_quick};
 use super::{causes, lock_if_sqlite, output, run};
 use crate::support::process::{Parent, Plan};
 use crate::support::proxy::{Fate, Proxy};
-use crate::support::setup;
+use crate::support::{Probe, eventually, millis, setup, worker};
 
 /// Never yields, so the node cannot stop it, and it goes on to write its result.
 fn stubborn(ctx: &Context, parent: &Parent) -> anyhow::Result<Ran> {
@@ -87,4 +87,37 @@ async fn a_node_that_stalls_between_claim_and_start_does_not_start() {
     assert_eq!(run(&relino, nodes_quick("next".into())).await, first_attempt_on("a"));
     a.terminate().await;
     assert_eq!(probe.events(), ["contested on b", "next on a"]);
+}
+
+/// Gives the number of its pass, once the test has noted that number.
+#[job(retries = 0)]
+async fn nodes_twice_here(ctx: &Context, #[state] probe: &Probe) -> anyhow::Result<usize> {
+    let pass = probe.note("pass");
+    let only = ctx.step("only", async {
+        let (go, runtime) = (pass.to_string(), tokio::runtime::Handle::current());
+        tokio::task::block_in_place(|| runtime.block_on(probe.seen(&go)));
+        anyhow::Ok(pass)
+    });
+    Ok(only.await?)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_node_that_claims_its_own_job_again_stores_only_the_later_pass() {
+    let (site, relino, probe) = setup().await;
+    let node = worker(&relino, &probe, &["nodes_twice_here"])
+        .heartbeat(millis(100))
+        .start()
+        .await
+        .unwrap();
+    let job = relino.enqueue(nodes_twice_here()).await.unwrap();
+    probe.seen("pass").await;
+    site.sql("UPDATE ns_job SET owner = NULL, pass = pass + 1").await;
+    probe.seen_times("pass", 2).await;
+    eventually(async || relino.admin().nodes().await.unwrap()[0].load == 2).await;
+    probe.note(1);
+    eventually(async || relino.admin().nodes().await.unwrap()[0].load == 1).await;
+    assert_eq!(site.sql("SELECT count(*) FROM ns_record").await, [0]);
+    probe.note(2);
+    assert_eq!(output(&job).await, 2);
+    node.shutdown().await;
 }

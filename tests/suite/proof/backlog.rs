@@ -55,6 +55,6 @@ async fn what_is_claimed_ahead_of_quick_jobs_is_bounded_and_given_back_when_they
     eventually(async || live(&site, "owner IS NOT NULL").await == SLOTS).await;
     // No more than had ended before them, since the pace is made of those.
     assert!(live(&site, "pass > 0").await <= 500 + SLOTS);
-    assert_eq!(site.sql("SELECT count(*) FROM ns_event").await, [0], "no attempt was used");
+    assert_eq!(site.sql("SELECT count(*) FROM ns_failure").await, [0], "no attempt was used");
     worker.shutdown().await;
 }

@@ -50,6 +50,9 @@ async fn mark_done_lets_the_job_go_on_with_the_given_output() {
     assert!(matches!(unknown, Err(Error::Invalid(_))), "{unknown:?}");
     assert_eq!(job.status().await.unwrap(), Status::Failed);
 
+    job.mark_done("send", ()).await.unwrap();
+    let unfit = failure(&job).await;
+    assert!(unfit.message().contains("settle it again"), "{unfit}");
     job.mark_done("send", "by hand").await.unwrap();
     assert_eq!(output(&job).await, "by hand");
     assert_eq!(app.probe.count("send"), 1);

@@ -15,8 +15,8 @@ use relino_core::time::{self, Millis};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::DELIVERY;
 use crate::admin::{Admin, Filter, MAX_PAGE};
+use crate::alerts::DELIVERY;
 use crate::alerts::Problem;
 use crate::error::Result;
 

@@ -8,20 +8,17 @@ use relino_core::fault::Fault;
 use relino_core::id::JobId;
 use relino_core::job::Options;
 use relino_core::json;
-use relino_core::request::NewJob;
+use relino_core::new_job::NewJob;
 use relino_core::spec::JobSpec;
 use relino_core::tick::STANDING;
 use relino_core::time::{self, Millis};
 use serde::{Deserialize, Serialize};
 
 use self::look::Told;
-use crate::alerts::{Alert, Alerts, DELIVERY_TIMEOUT};
+use crate::alerts::{Alert, Alerts, DELIVERY, DELIVERY_TIMEOUT};
 use crate::client::Relino;
 use crate::context::{Context, Interrupt, JobEntry, Open, Output, glue};
 use crate::error::Result;
-
-/// Comes before a notifier's name in the lane of its deliveries.
-const DELIVERY: &str = "relino:alert:";
 
 static WATCH_SPEC: JobSpec = JobSpec { name: "relino:watch", ..super::ENDLESS };
 

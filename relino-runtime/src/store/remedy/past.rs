@@ -3,15 +3,15 @@
 use std::collections::{HashMap, HashSet};
 
 use relino_core::id::JobId;
-use relino_core::job::{self, Options, State};
+use relino_core::job::{Options, State};
 use relino_core::lane::Lane;
 use relino_core::status::Status;
 
-use crate::db::{Query, Row, Rows, Session};
+use crate::db::{BY_ID, Query, Row, Rows, Session};
 use crate::error::Result;
 use crate::store::gate::Gates;
 use crate::store::key::{self, Key};
-use crate::store::{BY_ID, schedule};
+use crate::store::schedule;
 
 pub const WOULD_OVERLAP: &str =
     "another run of its schedule is unfinished, and they may not overlap";
@@ -42,8 +42,8 @@ pub async fn lock_ended(session: &mut Session<'_>, mut ids: Vec<JobId>) -> Resul
     let select = format!("SELECT t.id, t.status, t.lane, t.options, t.state FROM {history} {lock}");
     let read = |row: &mut Row<'_>| {
         let (id, status, lane) = (row.get()?, row.get()?, row.get()?);
-        let options = job::decode(row.get::<Option<String>>()?.as_deref()).unwrap_or_default();
-        let state = job::decode(row.get::<Option<String>>()?.as_deref()).unwrap_or_default();
+        let options = row.get()?;
+        let state = row.get()?;
         Ok(Past { id, status, lane, options, state })
     };
     session.fetch(&Query::new(select).rows(Rows::ids(&ids)), read).await

@@ -7,16 +7,16 @@ use relino_core::id::JobId;
 use relino_core::job::{Options, State};
 use relino_core::json;
 use relino_core::lane::Lane;
+use relino_core::new_job::{Due, NewJob};
 use relino_core::record::Record;
-use relino_core::request::{Due, NewJob};
 use relino_core::status::Status;
 
 use super::Target;
 use super::past::{self, Past, Verdicts, WOULD_OVERLAP, drop_superseded, lock_ended};
-use crate::db::{Query, Rows, Session, chunks};
+use crate::db::{BY_ID, Query, Rows, Session, chunks};
 use crate::error::Result;
 use crate::store::enqueue::enqueue;
-use crate::store::{BY_ID, key, query, reader};
+use crate::store::{key, query, reader};
 
 /// Enqueues each ended job anew. The new job takes over its key, and its position unless that has
 /// been passed. A failed job then counts as cancelled.

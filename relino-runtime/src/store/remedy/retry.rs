@@ -4,17 +4,17 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use relino_core::id::JobId;
+use relino_core::new_job::Due;
 use relino_core::record::Record;
-use relino_core::request::Due;
 use relino_core::status::Status;
 use relino_core::{json, remedy};
 
 use super::Target;
 use super::past::{self, Past, Verdicts, WOULD_OVERLAP, drop_superseded, lock_ended};
-use crate::db::{Query, Rows, Session, chunks};
+use crate::db::{BY_ID, Query, Rows, Session, chunks};
 use crate::error::{Error, Result};
 use crate::store::live::{Live, Locked};
-use crate::store::{BY_ID, key, query, record};
+use crate::store::{key, query, record};
 
 const WAS_SKIPPED: &str = "its position was skipped; restart it to run it outside its sequence";
 
@@ -137,7 +137,7 @@ async fn revive(session: &mut Session<'_>, jobs: &[Revived]) -> Result<()> {
             .int("cleanup", |job| i64::from(job.has_cleanup))
             .text("state", |job| &job.state);
         session.execute(&Query::new(insert.clone()).rows(rows)).await?;
-        session.execute(&Query::new(dialect.delete("history", BY_ID, "true")).rows(ids())).await?;
+        session.delete("history", BY_ID, ids()).await?;
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use axum::extract::Path;
 use maud::{Markup, html};
 
-use super::JobPath;
+use super::path::JobPath;
 use crate::admin::{Action, JobDetail, WaitsFor};
 use crate::dashboard::pages::change;
 use crate::dashboard::params::Params;

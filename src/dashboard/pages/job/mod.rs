@@ -2,42 +2,28 @@
 
 mod facts;
 mod forms;
+mod path;
 mod scale;
 mod timeline;
 
 use std::time::SystemTime;
 
 use axum::extract::Path;
-use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use maud::{Markup, html};
-use serde::Deserialize;
 
 pub use self::forms::{settle, signal};
+use self::path::JobPath;
 use super::jobs;
+use crate::Status;
 use crate::admin::{Filter, JobDetail, JobSummary};
-use crate::dashboard::problem::{Answer, Problem};
-use crate::dashboard::search;
+use crate::dashboard::problem::Answer;
 use crate::dashboard::view::layout::Page;
 use crate::dashboard::view::{json, parts, text};
 use crate::dashboard::visit::Visit;
-use crate::{JobId, Status};
 
 const MOST_CHILDREN: usize = 10;
 const MOST_FAILURES: usize = 50;
-
-/// By name, since the path that the dashboard is nested under may capture more.
-#[derive(Deserialize)]
-pub struct JobPath {
-    job_id: String,
-}
-
-impl JobPath {
-    fn id(&self) -> Result<JobId, Problem> {
-        search::job_id(&self.job_id)
-            .map_err(|problem| Problem { status: StatusCode::NOT_FOUND, ..problem })
-    }
-}
 
 pub async fn show(visit: Visit, Path(path): Path<JobPath>) -> Answer {
     let (admin, id) = (&visit.admin, path.id()?);

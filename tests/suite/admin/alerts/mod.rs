@@ -55,7 +55,7 @@ async fn deliver_after_a_refusal(notifier: impl Notifier, code: u16) {
     assert_eq!(site.sql(&deliveries("ns_job")).await, [0]);
 
     let stored = async |text: &str| {
-        let select = format!("SELECT count(*) FROM ns_event WHERE failure LIKE '%{text}%'");
+        let select = format!("SELECT count(*) FROM ns_failure WHERE detail LIKE '%{text}%'");
         site.sql(&select).await[0]
     };
     assert_eq!((stored(&format!(" {code}")).await, stored(SECRET).await), (1, 0));

@@ -7,16 +7,16 @@ use relino_core::id::JobId;
 use tokio::sync::watch;
 
 #[derive(Default)]
-pub struct Waiters(Mutex<HashMap<JobId, watch::Sender<()>>>);
+pub struct Ends(Mutex<HashMap<JobId, watch::Sender<()>>>);
 
 /// One task's interest in one job.
 pub struct Waiter<'a> {
-    waiters: &'a Waiters,
+    waiters: &'a Ends,
     id: JobId,
     news: watch::Receiver<()>,
 }
 
-impl Waiters {
+impl Ends {
     pub fn watch(&self, id: JobId) -> Waiter<'_> {
         Waiter { waiters: self, id, news: self.0.lock().entry(id).or_default().subscribe() }
     }
