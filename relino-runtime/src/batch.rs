@@ -93,7 +93,12 @@ impl<W: Work> Batch<W> {
 
 impl<W: Work> Server<W> {
     async fn serve(self: Arc<Self>, mut queue: mpsc::UnboundedReceiver<(W::Item, Caller<W>)>) {
+        let mut was_shared = false;
         while let Some(first) = queue.recv().await {
+            if was_shared {
+                // The others who were just answered are about to call again.
+                tokio::task::yield_now().await;
+            }
             let mut bytes = W::weight(&first.0);
             let (mut items, mut callers) = (vec![first.0], vec![first.1]);
             while items.len() < MAX_ITEMS
@@ -104,6 +109,7 @@ impl<W: Work> Server<W> {
                 items.push(item);
                 callers.push(caller);
             }
+            was_shared = items.len() > 1;
             self.together(items, callers).await;
         }
     }

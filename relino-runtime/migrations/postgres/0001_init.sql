@@ -30,8 +30,7 @@ CREATE INDEX relino_job_status ON relino_job (status, lane, run_at, id) WHERE st
 -- Locks jobs, and tells whether each is still in the given pass, with no cancel to learn of. As a
 -- function, it can hold the planner to the index without a transaction around it.
 CREATE OR REPLACE FUNCTION relino_fence(jobs uuid[], passes bigint[]) RETURNS boolean
-LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
-SET plan_cache_mode = force_generic_plan AS $$
+LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN cardinality(jobs) = (SELECT count(*) FROM (
         SELECT FROM (SELECT unnest(jobs) AS id, unnest(passes) AS pass) r
@@ -68,6 +67,14 @@ CREATE TABLE relino_record (
     output text,
     PRIMARY KEY (job, path)
 );
+
+-- The default compression takes most of the time of a large payload. Some builds have no other.
+DO $$ BEGIN
+    EXECUTE 'ALTER TABLE relino_job ALTER args SET COMPRESSION lz4';
+    EXECUTE 'ALTER TABLE relino_history ALTER args SET COMPRESSION lz4, ALTER output SET COMPRESSION lz4';
+    EXECUTE 'ALTER TABLE relino_record ALTER output SET COMPRESSION lz4';
+EXCEPTION WHEN feature_not_supported OR syntax_error THEN NULL;
+END $$;
 
 -- The failed attempts and tries of each job.
 CREATE TABLE relino_failure (

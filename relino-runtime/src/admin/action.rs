@@ -167,8 +167,9 @@ impl<'a> Change<'a> {
     async fn run(mut self) -> Result<Report> {
         let (mut report, mut seen) = (Report::default(), HashSet::new());
         // A live job can move from the part of the list that is still to come to one that has been
-        // read, so a cancel looks once more.
-        for _ in 0..if self.action == Action::Cancel && !self.is_dry { 2 } else { 1 } {
+        // read, so a cancel of jobs in any status looks once more.
+        let looks_again = self.action == Action::Cancel && self.filter.status.is_none() && !self.is_dry;
+        for _ in 0..=u8::from(looks_again) {
             // The jobs are chosen first. One that is changed may come again further down the list.
             let (mut jobs, by_queue) = (Vec::new(), self.filter.queue.is_some());
             let choose = |job: JobSummary| match seen.insert(job.id) {

@@ -12,7 +12,7 @@ use crate::context::{Code, Lease};
 /// A node claims ahead what it would start within this long at its present pace.
 const HORIZON: Duration = Duration::from_millis(40);
 
-pub const MAX_AHEAD: usize = 1000;
+pub const MAX_AHEAD: usize = 2000;
 const MAX_AHEAD_BYTES: usize = 2 << 20;
 
 /// A job that has waited this long for a slot is given back, for another node to take.
