@@ -168,7 +168,8 @@ impl<'a> Change<'a> {
         let (mut report, mut seen) = (Report::default(), HashSet::new());
         // A live job can move from the part of the list that is still to come to one that has been
         // read, so a cancel of jobs in any status looks once more.
-        let looks_again = self.action == Action::Cancel && self.filter.status.is_none() && !self.is_dry;
+        let looks_again =
+            self.action == Action::Cancel && self.filter.status.is_none() && !self.is_dry;
         for _ in 0..=u8::from(looks_again) {
             // The jobs are chosen first. One that is changed may come again further down the list.
             let (mut jobs, by_queue) = (Vec::new(), self.filter.queue.is_some());

@@ -84,7 +84,7 @@ impl Cursor {
 pub enum Sources {
     /// Each with the window of its [`Run::Claimed`].
     Claimed(Vec<(String, Millis, Option<i64>)>),
-    Free(Vec<(String, Millis)>, Option<Status>),
+    Free(Vec<(String, Millis, Option<Status>)>),
     Ended(Vec<Shelf>),
     /// Newest first. `None`: the jobs with the filter's tag.
     Named(Option<Vec<JobId>>),
@@ -104,19 +104,13 @@ impl<'a> Scan<'a> {
 
     pub async fn sources(&self, session: &mut Session<'_>, part: Part) -> Result<Sources> {
         let (filter, members) = (self.filter, &*self.members);
-        let status = filter.status.filter(|_| part == Part::Free);
-        let has_lanes = match part {
-            Part::Claimed => filter.allows_status(Status::Running),
-            Part::Free => {
-                status.is_none_or(|status| !status.has_ended() && status != Status::Running)
-            }
-            Part::Ended | Part::Named => false,
-        };
-        let mut lanes = if has_lanes { search::lanes(session, status).await? } else { Vec::new() };
-        lanes.retain(|(lane, _)| filter.allows_lane(lane, None, members));
         Ok(match part {
-            Part::Claimed => Sources::Claimed(self.windows(session, lanes).await?),
-            Part::Free => Sources::Free(lanes, status),
+            Part::Claimed if !filter.allows_status(Status::Running) => Sources::Claimed(Vec::new()),
+            Part::Claimed => {
+                let lanes = self.lanes(session, None).await?;
+                Sources::Claimed(self.windows(session, lanes).await?)
+            }
+            Part::Free => Sources::Free(self.free(session).await?),
             Part::Ended if filter.status.is_some_and(|status| !status.has_ended()) => {
                 Sources::Ended(Vec::new())
             }
@@ -130,6 +124,35 @@ impl<'a> Scan<'a> {
             }
             Part::Named => Sources::Named(self.named(session).await?),
         })
+    }
+
+    async fn lanes(
+        &self,
+        session: &mut Session<'_>,
+        status: Option<Status>,
+    ) -> Result<Vec<(String, Millis)>> {
+        let mut lanes = search::lanes(session, status).await?;
+        lanes.retain(|(lane, _)| self.filter.allows_lane(lane, None, &self.members));
+        Ok(lanes)
+    }
+
+    /// Reads each lane whole if the filter allows every status, and otherwise by status. So a search
+    /// for an error spends nothing on the jobs that are queued.
+    async fn free(
+        &self,
+        session: &mut Session<'_>,
+    ) -> Result<Vec<(String, Millis, Option<Status>)>> {
+        let free = Status::ALL.into_iter().filter(|s| !s.has_ended() && *s != Status::Running);
+        let statuses = match free.clone().all(|status| self.filter.allows_status(status)) {
+            true => vec![None],
+            false => free.filter(|status| self.filter.allows_status(*status)).map(Some).collect(),
+        };
+        let mut runs = Vec::new();
+        for status in statuses {
+            let lanes = self.lanes(session, status).await?;
+            runs.extend(lanes.into_iter().map(|(lane, first)| (lane, first, status)));
+        }
+        Ok(runs)
     }
 
     /// The lanes in which nodes have jobs. A window grows until most of it is free.
@@ -191,9 +214,9 @@ impl<'a> Scan<'a> {
             Sources::Claimed(lanes) => (lanes.iter())
                 .map(|(lane, first, window)| (Run::Claimed { lane, window: *window }, *first))
                 .collect(),
-            Sources::Free(lanes, status) => lanes
+            Sources::Free(lanes) => lanes
                 .iter()
-                .map(|(lane, first)| (Run::Free { lane, status: *status }, *first))
+                .map(|(lane, first, status)| (Run::Free { lane, status: *status }, *first))
                 .collect(),
             Sources::Ended(shelves) => {
                 let run = |shelf: &Shelf| {

@@ -98,6 +98,11 @@ pub trait Dialect: Send + Sync {
         false
     }
 
+    /// Whether stale statistics can lead the planner away from the keys, whatever a statement says.
+    fn obeys_statistics(&self) -> bool {
+        false
+    }
+
     /// The placeholder for the value with this number, from 1.
     fn placeholder(&self, _number: usize) -> String {
         "?".to_owned()

@@ -82,7 +82,7 @@ async fn migrate_unless_locked(db: &Db) -> Result<bool> {
         return Ok(false);
     }
     if !exists(&mut session, &format!("{namespace}_schema")).await? {
-        check_names_are_free(&mut session, namespace).await?;
+        check_names_are_free(&mut session, &db.schema.tables()).await?;
     }
     for migration in pending(&mut session, namespace).await? {
         session.script(&in_namespace(migration, namespace)).await?;
@@ -98,15 +98,9 @@ pub fn in_namespace(migration: &str, namespace: &str) -> String {
 }
 
 /// MySQL's migrations pass over tables that exist, and would adopt one of the application's.
-async fn check_names_are_free(session: &mut Session<'_>, namespace: &str) -> Result<()> {
-    let script = in_namespace(session.dialect().migrations()[0], namespace);
-    for line in script.lines() {
-        let table = line
-            .strip_prefix("CREATE TABLE ")
-            .map(|rest| rest.trim_start_matches("IF NOT EXISTS "));
-        if let Some(table) = table.and_then(|rest| rest.split(' ').next())
-            && exists(session, table).await?
-        {
+async fn check_names_are_free(session: &mut Session<'_>, tables: &[String]) -> Result<()> {
+    for table in tables {
+        if exists(session, table).await? {
             let reason = format!(
                 "the table `{table}` exists, and is not relino's; choose another `namespace`"
             );

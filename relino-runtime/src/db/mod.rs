@@ -19,6 +19,7 @@ mod retry;
 mod session;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+mod statistics;
 mod target;
 mod wakeup;
 pub mod witness;
@@ -72,18 +73,18 @@ impl Db {
             let stop = CancellationToken::new();
             let engine = thread::spawn("relino-engine", stop.clone().cancelled_owned());
             let stop = stop.drop_guard();
-            db.writers = Pool::new(&db.target, Role::Engine, 1);
+            db.writers = Pool::new(&db.target, &db.schema, Role::Engine, 1);
             db.handlers = db.writers.clone();
             db.fairness = Some(Fairness::new());
             db.engine = Some((engine.await?, stop));
         } else {
-            db.handlers = Pool::new(&db.target, Role::Handler, handler_connections);
+            db.handlers = Pool::new(&db.target, &db.schema, Role::Handler, handler_connections);
         }
         Ok(db)
     }
 
     fn with_pool(target: Arc<Target>, schema: Arc<Schema>, connections: usize) -> Self {
-        let pool = Pool::new(&target, Role::Engine, connections);
+        let pool = Pool::new(&target, &schema, Role::Engine, connections);
         Self {
             schema,
             target,

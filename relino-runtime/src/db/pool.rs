@@ -11,7 +11,8 @@ use futures_util::future::BoxFuture;
 
 use super::connection::Connection;
 use super::dialect::Role;
-use super::session::{DEADLINE, within};
+use super::session::{DEADLINE, Schema, Session, within};
+use super::statistics;
 use super::target::Target;
 use crate::error::{Error, Result};
 
@@ -23,12 +24,15 @@ pub struct Pool(managed::Pool<Opener>);
 
 struct Opener {
     target: Arc<Target>,
+    schema: Arc<Schema>,
     role: Role,
 }
 
 struct Pooled {
     connection: Box<dyn Connection>,
     released: Instant,
+    /// The schema for which it has no [`statistics`], if that is known.
+    schema_version: Option<i64>,
 }
 
 impl managed::Manager for Opener {
@@ -36,21 +40,34 @@ impl managed::Manager for Opener {
     type Error = Error;
 
     async fn create(&self) -> Result<Pooled> {
-        let connection = within(Some(DEADLINE), self.target.connect(self.role)).await?;
-        Ok(Pooled { connection, released: Instant::now() })
+        let mut connection = within(Some(DEADLINE), self.target.connect(self.role)).await?;
+        let mut schema_version = None;
+        if self.schema.dialect.obeys_statistics() {
+            // If the file is locked or read-only, the connection serves one call as it is.
+            let session = &mut Session::own(&mut *connection, &self.schema, self.role);
+            schema_version = statistics::clear(session, &self.schema.tables()).await.ok();
+        }
+        Ok(Pooled { connection, released: Instant::now(), schema_version })
     }
 
     async fn recycle(&self, pooled: &mut Pooled, _: &Metrics) -> RecycleResult<Error> {
-        match pooled.released.elapsed() < MAX_IDLE {
-            true => Ok(()),
-            false => Err(RecycleError::message("idle for too long")),
+        if pooled.released.elapsed() >= MAX_IDLE {
+            return Err(RecycleError::message("idle for too long"));
         }
+        let session = &mut Session::own(&mut *pooled.connection, &self.schema, self.role);
+        if self.schema.dialect.obeys_statistics()
+            && pooled.schema_version != Some(statistics::schema_version(session).await?)
+        {
+            return Err(RecycleError::message("it may have loaded statistics"));
+        }
+        Ok(())
     }
 }
 
 impl Pool {
-    pub fn new(target: &Arc<Target>, role: Role, size: usize) -> Self {
-        let builder = managed::Pool::builder(Opener { target: target.clone(), role });
+    pub fn new(target: &Arc<Target>, schema: &Arc<Schema>, role: Role, size: usize) -> Self {
+        let (target, schema) = (target.clone(), schema.clone());
+        let builder = managed::Pool::builder(Opener { target, schema, role });
         // The latest connection first, so that a quiet process needs only one.
         let pool = builder.max_size(size).queue_mode(QueueMode::Lifo).build();
         Self(pool.expect("a pool without timeouts needs no runtime"))

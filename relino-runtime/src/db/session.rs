@@ -154,6 +154,15 @@ pub async fn within<T>(
 }
 
 impl Schema {
+    /// The names of the tables that the migrations create.
+    pub(super) fn tables(&self) -> Vec<String> {
+        let lines = self.dialect.migrations().iter().flat_map(|script| script.lines());
+        let names =
+            lines.filter_map(|line| line.strip_prefix("CREATE TABLE ")?.split_once("relino_"));
+        let names = names.filter_map(|(_, rest)| rest.split(' ').next());
+        names.map(|name| format!("{}_{name}", self.namespace)).collect()
+    }
+
     /// The present time, for a script, which can bind no value.
     pub(super) fn now_as_sql(&self) -> String {
         self.dialect.now().map_or_else(|| self.clock.now().to_string(), str::to_owned)

@@ -162,6 +162,9 @@ async fn a_search_or_a_count_that_stops_early_says_so() {
     let before = Filter { until: Some(admin.now().await.unwrap()), ..Filter::default() };
     relino.enqueue_many((1..8000).map(admin_order)).await.unwrap();
 
+    let by_error = Filter { error: some("timeout"), ..Filter::default() };
+    assert!(!admin.jobs(&by_error, None, 10).await.unwrap().is_partial, "no queued job has one");
+
     let mut page = admin.jobs(&before, None, 10).await.unwrap();
     assert!(page.is_partial && page.items.is_empty());
     assert!(admin.counts(&before).await.unwrap().iter().all(|(_, count)| !count.is_exact));

@@ -108,6 +108,16 @@ mod sqlite {
     }
 
     #[tokio::test]
+    async fn statistics_are_taken_off_our_tables_and_left_on_the_applications() {
+        let (site, relino, _) = setup().await;
+        relino.enqueue(echo("")).await.unwrap();
+        site.sql("CREATE TABLE ns_orders (id bigint); INSERT INTO ns_orders VALUES (1); ANALYZE")
+            .await;
+        relino.enqueue(echo("")).await.unwrap();
+        assert_eq!(site.sql("SELECT tbl = 'ns_orders' FROM sqlite_stat1").await, [1]);
+    }
+
+    #[tokio::test]
     async fn a_file_that_is_refused_is_left_as_it_was() {
         let site = empty_site();
         site.sql("CREATE TABLE orders (id bigint)").await;

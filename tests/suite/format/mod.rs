@@ -70,7 +70,10 @@ async fn restore(rows: &str) -> Site {
 fn the_first_migrations_make_the_tables_that_the_fixture_is_from() {
     let lines = [Kind::Sqlite, Kind::Postgres, Kind::MySql].map(first_migration).map(str::lines);
     let sql: String = lines.into_iter().flatten().filter(|line| !line.starts_with("--")).collect();
-    assert_eq!(Uuid::new_v5(&Uuid::nil(), sql.as_bytes()).to_string(), "HASH");
+    assert_eq!(
+        Uuid::new_v5(&Uuid::nil(), sql.as_bytes()).to_string(),
+        "d1afa5be-aa7e-58d7-81ba-2a4b7a975fea"
+    );
 }
 
 #[tokio::test]
