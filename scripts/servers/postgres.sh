@@ -38,14 +38,17 @@ find_programs() {
     bin=$prefix/bin
 }
 
+# The password, hashed in one round. The usual 4,096 would take a third of the tests' time.
+# shellcheck disable=SC2016
+secret='SCRAM-SHA-256$1:cmVsaW5v$cb6Ez8q74zFcEerFOVJLN5ORjtSzn5qf6TjAc5C6gYc=:uwqC0LxNAIXUB/fOH0BtOEt07f5UW+c4rR2m5tR+Tiw='
+
 # The test user is no superuser, as in production. The benchmark needs its CHECKPOINT.
 create_cluster() (
     cd "$dir" || exit
     "${as_owner[@]}" "$bin/initdb" --pgdata data --username postgres --encoding UTF8 --locale C --no-sync &&
         echo 'host all relino 127.0.0.1/32 scram-sha-256' >data/pg_hba.conf &&
         "${as_owner[@]}" "$bin/postgres" --single -D data -c exit_on_error=on postgres <<END
-SET password_encryption = 'scram-sha-256'
-CREATE ROLE relino LOGIN CREATEDB PASSWORD '$password'
+CREATE ROLE relino LOGIN CREATEDB PASSWORD '$secret'
 CREATE DATABASE relino OWNER relino
 DO 'BEGIN GRANT pg_checkpoint TO relino; EXCEPTION WHEN undefined_object THEN NULL; END'
 END
