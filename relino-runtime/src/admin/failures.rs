@@ -66,7 +66,7 @@ pub struct Failures {
 
 impl Admin {
     /// Groups the jobs that `filter` chooses by name, step and error. Without a status it chooses
-    /// failed jobs, of which it looks at the newest 100,000.
+    /// failed jobs, of which it looks at about 50,000.
     pub async fn failures(&self, filter: &Filter) -> Result<Failures> {
         self.failures_up_to(filter, MOST_ENDED).await
     }

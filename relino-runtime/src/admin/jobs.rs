@@ -15,13 +15,13 @@ use crate::error::Result;
 use crate::store::cluster::RECENT;
 
 /// How many jobs one page looks at for those that only their contents choose.
-const WINDOW: usize = 4000;
+const WINDOW: usize = 2000;
 
 /// How far a quick count goes. A live job costs more to count, since its row must be read.
-pub(super) const MOST_ENDED: u64 = 100_000;
-const MOST_LIVE: u64 = 20_000;
+pub(super) const MOST_ENDED: u64 = 50_000;
+const MOST_LIVE: u64 = 5_000;
 
-/// A number of jobs. `{}` writes one that was cut short as in `100000+`.
+/// A number of jobs. `{}` writes one that was cut short as in `50000+`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Count {
@@ -30,6 +30,8 @@ pub struct Count {
     /// Whether that is all of them.
     pub is_exact: bool,
 }
+
+type Counts = Vec<(Status, Count)>;
 
 impl fmt::Display for Count {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -101,7 +103,7 @@ impl Admin {
     }
 
     /// Counts the jobs that `filter` chooses by status, and stops early to answer quickly: at
-    /// 100,000 of an ended status, at 20,000 of a live one, and sooner if it must read their contents.
+    /// 50,000 of an ended status, at 5,000 of a live one, and sooner if it must read their contents.
     pub async fn counts(&self, filter: &Filter) -> Result<Vec<(Status, Count)>> {
         if filter.is_quick_to_count() {
             return self.count_indexed(filter, Depth::Quick).await;
@@ -112,36 +114,44 @@ impl Admin {
         Ok(statuses(filter).map(count).collect())
     }
 
-    async fn count_indexed(&self, filter: &Filter, depth: Depth) -> Result<Vec<(Status, Count)>> {
+    async fn count_indexed(&self, filter: &Filter, depth: Depth) -> Result<Counts> {
         let (live, ended) = match depth {
             Depth::Quick => (MOST_LIVE, MOST_ENDED),
             Depth::Full => (u64::MAX, u64::MAX),
         };
+        let (live, ended) = tokio::try_join!(
+            self.count_live(filter, depth, live),
+            self.count_ended(filter, ended)
+        )?;
+        Ok([live, ended].concat())
+    }
+
+    async fn count_live(&self, filter: &Filter, depth: Depth, most: u64) -> Result<Counts> {
         let mut counts = Vec::new();
-        let all = self.scan(filter, depth).await?;
-        let Sources::Ended(shelves) = with!(self.0, read, |s| all.sources(s, Part::Ended).await?)?
-        else {
-            return Ok(counts);
-        };
-        for status in statuses(filter) {
+        for status in statuses(filter).filter(|status| !status.has_ended()) {
             let filter = Filter { status: Some(status), ..filter.clone() };
             let scan = self.scan(&filter, depth).await?;
+            let part = if status == Status::Running { Part::Claimed } else { Part::Free };
             let count = with!(self.0, read, |session| {
-                let (sources, most) = match status {
-                    Status::Running => (scan.sources(session, Part::Claimed).await?, live),
-                    _ if !status.has_ended() => (scan.sources(session, Part::Free).await?, live),
-                    _ => (
-                        Sources::Ended(
-                            shelves.iter().filter(|s| s.status == status).cloned().collect(),
-                        ),
-                        ended,
-                    ),
-                };
+                let sources = scan.sources(session, part).await?;
                 count_runs(session, &scan, &sources, most).await?
             })?;
             counts.push((status, count));
         }
         Ok(counts)
+    }
+
+    async fn count_ended(&self, filter: &Filter, most: u64) -> Result<Counts> {
+        let scan = self.scan(filter, Depth::Quick).await?;
+        with!(self.0, read, |session| {
+            let (shelves, mut counts) = (scan.shelves(session).await?, Vec::new());
+            for status in statuses(filter).filter(|status| status.has_ended()) {
+                let own = shelves.iter().filter(|shelf| shelf.status == status);
+                let sources = Sources::Ended(own.cloned().collect());
+                counts.push((status, count_runs(session, &scan, &sources, most).await?));
+            }
+            counts
+        })
     }
 }
 

@@ -23,7 +23,7 @@ use crate::store::shelf::{self, Shelf};
 use crate::store::{key, query};
 
 /// How many jobs at the front of all lanes a quick scan looks at first, for those that nodes have.
-const CLAIMED_WINDOW: i64 = 10_000;
+const CLAIMED_WINDOW: i64 = 2500;
 
 /// Whether a scan may miss a running job that has many newcomers ahead of it in its lane.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -103,27 +103,32 @@ impl<'a> Scan<'a> {
     }
 
     pub async fn sources(&self, session: &mut Session<'_>, part: Part) -> Result<Sources> {
-        let (filter, members) = (self.filter, &*self.members);
         Ok(match part {
-            Part::Claimed if !filter.allows_status(Status::Running) => Sources::Claimed(Vec::new()),
+            Part::Claimed if !self.filter.allows_status(Status::Running) => {
+                Sources::Claimed(Vec::new())
+            }
             Part::Claimed => {
                 let lanes = self.lanes(session, None).await?;
                 Sources::Claimed(self.windows(session, lanes).await?)
             }
             Part::Free => Sources::Free(self.free(session).await?),
-            Part::Ended if filter.status.is_some_and(|status| !status.has_ended()) => {
-                Sources::Ended(Vec::new())
-            }
-            Part::Ended => {
-                let mut shelves = shelf::newest(session).await?;
-                shelves.retain(|shelf| {
-                    filter.allows_status(shelf.status)
-                        && filter.allows_lane(&shelf.lane, Some(shelf.status), members)
-                });
-                Sources::Ended(shelves)
-            }
+            Part::Ended => Sources::Ended(self.shelves(session).await?),
             Part::Named => Sources::Named(self.named(session).await?),
         })
+    }
+
+    pub async fn shelves(&self, session: &mut Session<'_>) -> Result<Vec<Shelf>> {
+        let filter = self.filter;
+        if !Status::ALL.into_iter().any(|status| status.has_ended() && filter.allows_status(status))
+        {
+            return Ok(Vec::new());
+        }
+        let mut shelves = shelf::newest(session).await?;
+        shelves.retain(|shelf| {
+            filter.allows_status(shelf.status)
+                && filter.allows_lane(&shelf.lane, Some(shelf.status), &self.members)
+        });
+        Ok(shelves)
     }
 
     async fn lanes(

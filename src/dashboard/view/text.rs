@@ -15,7 +15,7 @@ pub fn number(number: u64) -> String {
     }
 }
 
-/// As in `100,000+`.
+/// As in `50,000+`.
 pub fn count(count: Count) -> String {
     number(count.jobs) + if count.is_exact { "" } else { "+" }
 }
