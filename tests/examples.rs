@@ -33,9 +33,7 @@ examples! {
 }
 
 async fn prints(name: &str, expected: &[&str]) {
-    // Cargo puts tests in `deps`, and examples in `examples` beside it.
-    let test = std::env::current_exe().unwrap();
-    let program = test.parent().unwrap().with_file_name("examples").join(name);
+    let program = Path::new(env!("CARGO_BIN_EXE_relino")).with_file_name("examples").join(name);
     // An example that serves until Ctrl-C stops after `RUN_FOR`.
     let run = Command::new(&program).env("RUN_FOR", "1s").kill_on_drop(true).output();
     let run = tokio::time::timeout(Duration::from_secs(120), run).await.expect("it did not end");

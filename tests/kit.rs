@@ -1,5 +1,6 @@
 //! `relino::testing`, used as an application's tests would use it.
 
+use std::assert_matches;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
@@ -205,7 +206,7 @@ async fn wait_for_ever(ctx: &Context) -> Result<Option<()>> {
 async fn a_schedule_does_not_keep_finish_waiting_for_ever() -> Result<()> {
     let kit = Kit::builder().schedules().start().await?;
     let result = kit.run(wait_for_ever()).await;
-    assert!(matches!(result, Err(Error::Invalid(_))), "{result:?}");
+    assert_matches!(result, Err(Error::Invalid(_)));
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! `#[tx]`: a handler's own writes and its checkpoint in one transaction.
 
 use std::any::{Any, type_name};
+use std::mem::DropGuard;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
@@ -104,13 +105,14 @@ pub async fn transact<'a, C: TxConnection>(
         or_abandon::<()>(pass, Err(Error::NotFound(pass.job.id))).await;
     }
 
-    let unsure = AbandonOnDrop(Some(pass));
+    // If a timeout dropped the commit halfway, its outcome would be unknown.
+    let unsure = DropGuard::new(pass, |pass| pass.stop(Stop::Abandoned));
     match within(Some(DEADLINE), tx.commit()).await {
         Err(error) if db.classify(&error) == Class::Unavailable => {
             or_abandon(pass, Err(error)).await
         }
         result => {
-            unsure.defuse();
+            DropGuard::dismiss(unsure);
             result.map_err(|error| Fault::of(&error))?;
         }
     }
@@ -161,23 +163,6 @@ async fn or_abandon<T>(pass: &Pass, result: Result<T, Error>) -> T {
             tracing::debug!(%error, "a `#[tx]` handler is given up, and will be replayed");
             pass.stop(Stop::Abandoned);
             std::future::pending().await
-        }
-    }
-}
-
-/// Covers a commit whose outcome would be unknown if a timeout dropped it halfway.
-struct AbandonOnDrop<'a>(Option<&'a Pass>);
-
-impl AbandonOnDrop<'_> {
-    fn defuse(mut self) {
-        self.0 = None;
-    }
-}
-
-impl Drop for AbandonOnDrop<'_> {
-    fn drop(&mut self) {
-        if let Some(pass) = self.0 {
-            pass.stop(Stop::Abandoned);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Schedules that are made and changed at run time.
 
+use std::assert_matches;
 use std::collections::HashSet;
 use std::time::Instant;
 
@@ -155,7 +156,7 @@ async fn a_deleted_schedule_stops_and_leaves_its_name_free() {
         admin.trigger("acme").await.map(drop),
         admin.delete_schedule("acme").await,
     ] {
-        assert!(matches!(&result, Err(Error::NoSchedule(name)) if name == "acme"), "{result:?}");
+        assert_matches!(&result, Err(Error::NoSchedule(name)) if name == "acme");
     }
     cluster.schedule("acme", each(200)).await;
     cluster.ticks_on("acme", 0).await;

@@ -1,5 +1,6 @@
 //! Storing jobs, and when they become due.
 
+use std::assert_matches;
 use std::time::{Duration, SystemTime};
 
 use relino::{Context, Error, Status, job};
@@ -79,7 +80,7 @@ async fn enqueue_many_stores_nothing_if_the_database_refuses_one_row() {
     site.sql("CREATE UNIQUE INDEX ns_one_at_a_time ON ns_job (run_at)").await;
     let requests = [("a", 1), ("b", 2), ("c", 1)].map(|(key, at)| echo(key).key(key).at(unix(at)));
     let error = relino.enqueue_many(requests).await.unwrap_err();
-    assert!(matches!(error, Error::Database(_)), "{error:?}");
+    assert_matches!(error, Error::Database(_));
     assert_eq!(count(&site, "job", ECHO).await, 0);
     assert!(relino.find::<String>(ECHO, "b").await.unwrap().is_none());
 }

@@ -1,5 +1,7 @@
 //! Creating relino's tables, and meeting tables that are not as expected.
 
+use std::assert_matches;
+
 use futures_util::future::join_all;
 use relino::{Error, Status};
 use sqlx::SqlSafeStr;
@@ -69,7 +71,7 @@ async fn migrate_false_creates_nothing_and_uses_what_is_there() {
     let connect = || site.builder().migrate(false).connect(&site.url);
     for _ in 0..2 {
         let error = connect().await.unwrap_err();
-        assert!(matches!(error, Error::Schema(_)), "{error:?}");
+        assert_matches!(error, Error::Schema(_));
         assert_says(error, "connect without `migrate(false)`");
     }
     site.connect().await;

@@ -1,5 +1,6 @@
 //! The connection breaks at a `COMMIT`, and the sender cannot know whether it landed.
 
+use std::assert_matches;
 use std::future::ready;
 use std::time::Duration;
 
@@ -120,9 +121,9 @@ async fn a_commit_that_cannot_be_looked_into_is_reported_as_unconfirmed() {
         proxy.refuse();
         held
     });
-    assert!(matches!(result, Err(Error::Unconfirmed(_))), "{result:?}");
+    assert_matches!(result, Err(Error::Unconfirmed(_)));
     let result = relino.enqueue(nodes_quick("refused".into())).await;
-    assert!(matches!(result, Err(Error::Database(_))), "{result:?}");
+    assert_matches!(result, Err(Error::Database(_)));
 }
 
 /// Runs a job for each way in which a commit can go wrong, none of which may count as a failure.

@@ -1,5 +1,6 @@
 //! Cancelling a job, wherever it stands.
 
+use std::assert_matches;
 use std::future::pending;
 use std::time::Duration;
 
@@ -60,7 +61,7 @@ async fn a_job_that_has_ended_keeps_its_outcome() {
         assert_eq!(job.status().await.unwrap(), status);
     }
     let unknown = app.handle::<()>(JobId::generate()).cancel().await;
-    assert!(matches!(unknown, Err(Error::NotFound(_))), "{unknown:?}");
+    assert_matches!(unknown, Err(Error::NotFound(_)));
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 //! `at_most_once`, the failure *in doubt*, and the calls that settle it.
 
+use std::assert_matches;
 use std::future::pending;
 use std::time::Duration;
 
@@ -47,7 +48,7 @@ async fn interrupted() -> (App, Handle<String>) {
 async fn mark_done_lets_the_job_go_on_with_the_given_output() {
     let (app, job) = interrupted().await;
     let unknown = job.mark_done("other", "by hand").await;
-    assert!(matches!(unknown, Err(Error::Invalid(_))), "{unknown:?}");
+    assert_matches!(unknown, Err(Error::Invalid(_)));
     assert_eq!(job.status().await.unwrap(), Status::Failed);
 
     job.mark_done("send", ()).await.unwrap();
@@ -57,7 +58,7 @@ async fn mark_done_lets_the_job_go_on_with_the_given_output() {
     assert_eq!(output(&job).await, "by hand");
     assert_eq!(app.probe.count("send"), 1);
     let settled = job.mark_not_done("send").await;
-    assert!(matches!(settled, Err(Error::Invalid(_))), "{settled:?}");
+    assert_matches!(settled, Err(Error::Invalid(_)));
 }
 
 #[tokio::test]

@@ -12,6 +12,7 @@ mod sleeps;
 mod tx;
 mod undo;
 
+use std::assert_matches;
 use std::ops::Deref;
 use std::time::Duration;
 
@@ -103,7 +104,7 @@ async fn failure<T: DeserializeOwned>(job: &Handle<T>) -> Failure {
 
 async fn ends_cancelled<T: DeserializeOwned>(job: &Handle<T>) {
     let result = soon(job.result()).await.map(drop);
-    assert!(matches!(result, Err(Error::Cancelled)), "{result:?}");
+    assert_matches!(result, Err(Error::Cancelled));
 }
 
 async fn step_status<T>(job: &Handle<T>, name: &str) -> Option<StepStatus> {

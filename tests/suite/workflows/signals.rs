@@ -1,5 +1,6 @@
 //! `wait_for`, `signal` and `signal_in`.
 
+use std::assert_matches;
 use std::time::Duration;
 
 use relino::{Cause, Context, Error, JobId, Status, StepStatus, job};
@@ -110,10 +111,10 @@ async fn a_sender_is_told_why_a_signal_was_not_delivered() {
     let outside = ended.signal("value", 1).await;
     let inside = in_transaction!(app, commit, |tx| ended.signal_in(&mut tx, "value", 1).await);
     for result in [outside, inside] {
-        assert!(matches!(result, Err(Error::Ended(id)) if id == ended.id()), "{result:?}");
+        assert_matches!(result, Err(Error::Ended(id)) if id == ended.id());
     }
     let unknown = app.handle::<Value>(JobId::generate()).signal("value", 1).await;
-    assert!(matches!(unknown, Err(Error::NotFound(_))), "{unknown:?}");
+    assert_matches!(unknown, Err(Error::NotFound(_)));
 
     let live = app.submit(signals_collect(1)).await;
     for refused in [
@@ -121,7 +122,7 @@ async fn a_sender_is_told_why_a_signal_was_not_delivered() {
         live.signal("value", f64::NAN).await,
         live.signal("value", "x".repeat(2 << 20)).await,
     ] {
-        assert!(matches!(refused, Err(Error::Invalid(_))), "{refused:?}");
+        assert_matches!(refused, Err(Error::Invalid(_)));
     }
     live.signal("value", 5).await.unwrap();
     assert_eq!(output(&live).await, [5]);
