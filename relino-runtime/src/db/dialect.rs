@@ -41,8 +41,7 @@ pub enum Claim {
 pub const BY_ID: &[(&str, &str)] = &[("id", "id")];
 
 /// The columns of a claimed job, after its new `pass`.
-pub const CLAIMED: &str =
-    "id, run_at, enqueued_at, cancelled, cleanup, permit, lost_by, args, options, state";
+pub const CLAIMED: &str = "id, run_at, enqueued_at, args, options, state";
 
 /// The columns of history.
 pub const HISTORY: &str = "id, shelf, enqueued_at, started_at, ended_at, keep, pass, status, lane, args, options, state, output, pattern";

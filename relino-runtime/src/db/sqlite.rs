@@ -23,9 +23,7 @@ pub async fn connect(options: &SqliteConnectOptions) -> sqlx::Result<Box<dyn Con
         // SQLite's own waiting backs off to 100 ms, and so misses the gaps that a busy writer
         // leaves. A short wait that is repeated finds them.
         .busy_timeout(Duration::from_millis(3))
-        // A batch of scattered jobs changes thousands of pages. By default they would not fit in the
-        // cache, and each commit would be followed by a checkpoint.
-        .pragma("cache_size", "-6000")
+        // A batch of scattered jobs changes thousands of pages, and each would end in a checkpoint.
         .pragma("wal_autocheckpoint", "8000")
         .row_buffer_size(1024);
     Ok(Box::new(options.connect().await?))

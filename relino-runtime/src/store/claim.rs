@@ -89,13 +89,13 @@ pub async fn claim(
             id: row.get()?,
             run_at: row.get()?,
             enqueued_at: row.get()?,
-            cancelled: row.get()?,
-            cleanup: row.get()?,
-            permit: row.get()?,
-            lost_by: row.get()?,
             args: row.get()?,
             options: row.get()?,
             state: row.get()?,
+            cancelled: false,
+            cleanup: false,
+            permit: None,
+            lost_by: None,
         })
     };
     let mut jobs = session.fetch(&query, read).await?;
@@ -107,7 +107,26 @@ pub async fn claim(
         let rows = Rows::of(&jobs).id("id", |job| job.id);
         session.execute(&Query::new(update).rows(rows).bind("owner", owner)).await?;
     }
-    Ok(jobs)
+    read_marks(session, &mut jobs).await.map(|()| jobs)
+}
+
+/// Reads what only an earlier pass can have left. Each cell of a claim costs every job its time.
+async fn read_marks(session: &mut Session<'_>, jobs: &mut [Claimed]) -> Result<()> {
+    let resumed = jobs.iter().zip(0..).filter(|(job, _)| job.pass > 1);
+    let resumed: Vec<_> = resumed.map(|(job, place)| (job.id, place)).collect();
+    if resumed.is_empty() {
+        return Ok(());
+    }
+    let join = session.dialect().join("job", BY_ID);
+    let select = format!("SELECT r.place, t.cancelled, t.cleanup, t.permit, t.lost_by FROM {join}");
+    let rows = Rows::of(&resumed).id("id", |(id, _)| *id).int("place", |(_, place)| *place);
+    let read = |row: &mut crate::db::Row<'_>| {
+        let job = &mut jobs[row.get::<i64>()? as usize];
+        (job.cancelled, job.cleanup) = (row.get()?, row.get()?);
+        (job.permit, job.lost_by) = (row.get()?, row.get()?);
+        Ok(())
+    };
+    session.fetch(&Query::new(select).rows(rows), read).await.map(drop)
 }
 
 /// Takes back a claim whose commit may or may not have landed. `jobs` gives each id with its pass.

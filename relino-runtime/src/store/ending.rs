@@ -19,7 +19,8 @@ pub struct Ending<'a> {
 pub async fn store(session: &mut Session<'_>, endings: &[Ending<'_>]) -> Result<()> {
     let dialect = session.dialect();
     let passes = || Rows::of(endings).id("id", |job| job.id).int("pass", |job| job.pass);
-    let delete = |filter| Query::new(dialect.delete("job", BY_ID, Some(filter))).rows(passes());
+    let delete =
+        |filter| Query::new(dialect.delete("job", BY_ID, Some(filter))).folded_rows(passes());
     if endings.iter().all(|job| job.end.keep == Some(0))
         && session.execute(&delete("t.pass = r.pass AND t.wakes = 0")).await?
             == endings.len() as u64
@@ -36,13 +37,13 @@ pub async fn store(session: &mut Session<'_>, endings: &[Ending<'_>]) -> Result<
         .optional_text("state", |job| job.state)
         .optional_text("pattern", |job| job.end.group.as_ref());
     if let Some(statement) = dialect.move_to_history() {
-        return session.execute(&Query::new(statement).rows(outcomes)).await.map(drop);
+        return session.execute(&Query::new(statement).folded_rows(outcomes)).await.map(drop);
     }
     let (values, jobs, lock) = (ended("{now}"), dialect.join("job", BY_ID), dialect.lock());
     let copy = format!(
         "INSERT INTO {{history}} ({HISTORY}) SELECT {values} FROM {jobs}
          WHERE t.pass = r.pass AND {IS_KEPT} {lock}"
     );
-    session.execute(&Query::new(copy).rows(outcomes)).await?;
+    session.execute(&Query::new(copy).folded_rows(outcomes)).await?;
     session.execute(&delete("t.pass = r.pass")).await.map(drop)
 }
