@@ -35,6 +35,7 @@ impl Backoff {
 
     /// The delay after `failures` failures, counted from 1. `jitter` is a random number from 0 to
     /// 1, where 0 gives the full delay.
+    #[doc(hidden)]
     pub fn delay(&self, failures: u32, jitter: f64) -> Duration {
         let failures = failures.max(1);
         match *self {

@@ -73,8 +73,10 @@ pub struct JobInfo {
     /// Its attempts after the first.
     pub retries: u32,
     /// How long it stays once it has succeeded or been cancelled.
+    #[serde(with = "crate::time::seconds")]
     pub keep: Duration,
     /// How long a key outlasts it.
+    #[serde(with = "crate::time::seconds")]
     pub key_ttl: Duration,
     /// When it runs by itself.
     pub schedule: Option<Schedule>,

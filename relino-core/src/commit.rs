@@ -187,8 +187,14 @@ impl Commit {
         self.effects.as_ref().is_none_or(|effects| effects.spawns.is_empty())
     }
 
-    /// Adds `failure` to the job's account.
+    /// Adds `failure` to the job's account, unless the job ends and leaves no history.
     pub fn note(&mut self, failure: &Failure) {
+        match &self.fate {
+            Fate::End(End { keep: Some(0), .. }) => return,
+            // Pruning looks for the failures only of a job that has a state.
+            Fate::End(_) => _ = self.state.get_or_insert_with(|| "{}".to_owned()),
+            _ => {}
+        }
         self.effects()
             .failures
             .push(StoredFailure { id: Uuid::now_v7(), detail: json::own(failure) });

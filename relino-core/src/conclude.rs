@@ -187,7 +187,7 @@ impl Facts<'_> {
             ended_at: self.now,
             step_try: None,
             undo: state.ending.is_some(),
-            failed_ticks: self.options.failed_ticks,
+            consecutive_failures: self.options.consecutive_failures,
         }
     }
 

@@ -11,6 +11,8 @@ use crate::path;
 use crate::time::{self, Millis};
 
 /// One failed attempt of a job, or one failed try of a step.
+///
+/// Its own serde form is the stored one, and may change. Read it through its methods.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Failure {
@@ -25,7 +27,7 @@ pub struct Failure {
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) undo: bool,
     #[serde(skip_serializing_if = "is_default")]
-    pub(crate) failed_ticks: u32,
+    pub(crate) consecutive_failures: u32,
 }
 
 impl Failure {
@@ -81,7 +83,7 @@ impl Failure {
 
     /// For a scheduled job, how many runs in a row failed for good before this one.
     pub fn consecutive_failures(&self) -> u32 {
-        self.failed_ticks
+        self.consecutive_failures
     }
 
     /// The message with each word that holds a digit replaced by `#`, cut to 200 bytes. Failures that

@@ -50,7 +50,7 @@ pub struct Options {
     pub tick: Option<Millis>,
     /// How many runs of its schedule had failed in a row when it was started.
     #[serde(skip_serializing_if = "is_default")]
-    pub failed_ticks: u32,
+    pub consecutive_failures: u32,
     /// Its place in a sequence.
     #[serde(skip_serializing_if = "is_default")]
     pub position: Option<Box<Position>>,

@@ -91,6 +91,7 @@ pub struct Shard {
 
 impl Shard {
     /// The one part of a job that is not split.
+    #[doc(hidden)]
     pub const WHOLE: Self = Self { index: 0, count: 1 };
 }
 

@@ -68,8 +68,12 @@ impl Definition {
     pub fn run(&self, id: JobId, standing: &Standing, due: Due) -> NewJob {
         let schedule = (!self.schedule.overlap).then_some(id);
         let tick = if let Due::At(tick) = due { Some(tick) } else { None };
-        let options =
-            Options { schedule, tick, failed_ticks: standing.failures, ..self.options.clone() };
+        let options = Options {
+            schedule,
+            tick,
+            consecutive_failures: standing.failures,
+            ..self.options.clone()
+        };
         NewJob { due, ..NewJob::stored(self.lane.clone().into(), self.args.clone(), options) }
     }
 }

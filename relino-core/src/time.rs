@@ -43,3 +43,18 @@ pub fn format(time: SystemTime) -> String {
 pub fn after(now: Millis, delay: Duration) -> Millis {
     (now + span(delay)).min(NEVER)
 }
+
+/// Writes a span in JSON as seconds, for `#[serde(with)]`.
+pub(crate) mod seconds {
+    use std::time::Duration;
+
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(span: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_f64(span.as_secs_f64())
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Duration, D::Error> {
+        Ok(Duration::try_from_secs_f64(f64::deserialize(deserializer)?).unwrap_or(Duration::MAX))
+    }
+}

@@ -4,7 +4,7 @@ use anyhow::Result;
 use relino::admin::{Admin, JobInfo, Node};
 
 use crate::console::{self, Console};
-use crate::table::{cell, list, preview, table};
+use crate::table::{cell, list, preview, table, word};
 use crate::time;
 
 const NO_NODES: &str = "No node is running.";
@@ -14,7 +14,7 @@ pub async fn nodes(admin: &Admin, console: Console) -> Result<()> {
     let row = |node: &Node| {
         [
             node.id.clone(),
-            node.state().to_owned(),
+            word(node.status()),
             node.host.clone(),
             cell(node.version.as_ref()),
             node.load.to_string(),
@@ -23,7 +23,7 @@ pub async fn nodes(admin: &Admin, console: Console) -> Result<()> {
             cell(list(node.queues.iter().map(|(queue, slots)| format!("{queue}={slots}")))),
         ]
     };
-    let header = ["NODE", "STATE", "HOST", "VERSION", "RUNNING", "STARTED", "SEEN", "SLOTS"];
+    let header = ["NODE", "STATUS", "HOST", "VERSION", "RUNNING", "STARTED", "SEEN", "SLOTS"];
     if nodes.is_empty() {
         console.hint(NO_NODES);
     }

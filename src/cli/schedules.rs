@@ -75,13 +75,13 @@ async fn list_all(admin: &Admin, paging: Paging, console: Console) -> Result<()>
             schedule.name.clone(),
             schedule.job.clone(),
             schedule.schedule.timing.to_string(),
-            schedule.state().to_owned(),
+            word(schedule.status()),
             cell(schedule.last_ended_at.map(|at| time::relative(at, now))),
             schedule.consecutive_failures.to_string(),
             cell(schedule.next_ticks.first().map(|at| time::full(*at, now))),
         ]
     };
-    let header = ["NAME", "JOB", "TIMING", "STATE", "LAST RUN", "FAILURES", "NEXT TICK"];
+    let header = ["NAME", "JOB", "TIMING", "STATUS", "LAST RUN", "FAILURES", "NEXT TICK"];
     console.show(&page, || table(header, page.items.iter().map(row)))?;
     pages::explain(&page, "There are no schedules.", console);
     Ok(())
@@ -95,7 +95,7 @@ fn describe(info: &ScheduleInfo, now: SystemTime) -> Vec<String> {
         ("job", Some(info.job.clone())),
         ("arguments", Some(info.args.clone())),
         ("timing", Some(info.schedule.timing.to_string())),
-        ("state", Some(format!("{}, {source}", info.state()))),
+        ("status", Some(format!("{}, {source}", word(info.status())))),
         ("misfire", Some(word(info.schedule.misfire))),
         ("overlap", Some(info.schedule.overlap.to_string())),
         ("runs", list(&info.runs)),

@@ -12,7 +12,7 @@ use crate::{JobId, Status, duration};
 
 /// The fields, which are named as the filters of the command line are.
 pub const FIELDS: [&str; 11] = [
-    "state", "name", "queue", "key", "tag", "parent", "step", "pattern", "error", "since", "until",
+    "status", "name", "queue", "key", "tag", "parent", "step", "pattern", "error", "since", "until",
 ];
 
 #[derive(Clone)]
@@ -32,13 +32,13 @@ impl Search {
 
     /// Those of its jobs that are in `group`.
     pub fn in_group(&self, group: &FailureGroup) -> Params {
-        let params = self.0.clone().with("state", group.status).with("name", &group.name);
+        let params = self.0.clone().with("status", group.status).with("name", &group.name);
         let step = self.0.get("step").unwrap_or(&group.step);
         params.with("step", step).with("pattern", &group.pattern)
     }
 
     pub fn status(&self) -> Result<Option<Status>, Problem> {
-        self.0.get("state").map(str::parse::<Status>).transpose().map_err(Problem::invalid)
+        self.0.get("status").map(str::parse::<Status>).transpose().map_err(Problem::invalid)
     }
 
     /// Spans count back from `now`.

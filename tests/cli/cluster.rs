@@ -17,7 +17,21 @@ async fn nodes_and_their_jobs_are_listed() {
     assert_eq!(app.json("nodes").await[0]["jobs"], json!(["echo"]));
     app.run("catalogue").await.exits(0).shows(&["echo", "value", "Gives its argument back."]);
     assert_eq!(app.json("catalogue").await[0]["params"], json!(["value"]));
+    assert_eq!(app.json("catalogue").await[0]["keep"], 7.0 * 24.0 * 3600.0);
     worker.shutdown().await;
+}
+
+#[tokio::test]
+async fn nodes_that_are_silent_or_lost_are_shown_as_such() {
+    let app = App::new().await;
+    app.site
+        .sql(
+            "INSERT INTO ns_node (id, started_at, seen_at, lease, lost_at, name, catalogue)
+             VALUES (1, 1, 1, 1, NULL, 'web-1', '{}'), (2, 1, 1, 1, 2, 'web-2', '{}')",
+        )
+        .await;
+    app.run("nodes").await.exits(0).shows(&["web-1", "silent"]).shows(&["web-2", "lost"]);
+    app.run("doctor").await.exits(5).shows(&["lost without a shutdown", "web-1", "web-2"]);
 }
 
 #[tokio::test]
@@ -66,6 +80,23 @@ async fn doctor_exits_with_5_until_a_node_can_run_the_jobs() {
     reaches(&job, Status::Succeeded).await;
     assert_eq!(app.json("doctor").await["is_healthy"], true);
     worker.shutdown().await;
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn doctor_tells_of_a_wrong_clock_or_a_late_schedule() {
+    use crate::app::{BINARY, output};
+    use crate::support::{HOUR, Kind};
+
+    let app = App::new().await;
+    app.relino.schedule("hourly", Schedule::every(HOUR), echo(json!(1))).await.unwrap();
+    let mut command = app.command("faketime");
+    let report = output(command.args(["-f", "+3h", BINARY, "doctor"]), b"").await.exits(5);
+    // SQLite has no clock but that of the process.
+    report.shows(match app.site.kind() {
+        Kind::Sqlite => &["problem", "late: hourly by"],
+        _ => &["warning", "behind this machine's"],
+    });
 }
 
 #[job(cron = "0 3 1 1 *", timezone = "Asia/Shanghai")]

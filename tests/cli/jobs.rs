@@ -18,7 +18,7 @@ async fn filters_choose_jobs() {
     let queued = app.job(queued, Status::Queued).await.id();
     for (filters, ids) in [
         ("", vec![queued, failed]),
-        ("--state failed", vec![failed]),
+        ("--status failed", vec![failed]),
         ("--status FAILED", vec![failed]),
         ("--name echo", vec![queued]),
         ("--queue mail", vec![queued]),
@@ -26,7 +26,7 @@ async fn filters_choose_jobs() {
         ("--tag eu", vec![queued]),
         ("--error disk", vec![failed]),
         ("--since 1h", vec![queued, failed]),
-        ("--since 2020-01-31 --state failed", vec![failed]),
+        ("--since 2020-01-31 --status failed", vec![failed]),
         ("--until 2020-01-31T14:30:00Z", vec![]),
         ("--name Echo", vec![]),
     ] {
@@ -46,7 +46,7 @@ async fn filters_choose_jobs() {
 async fn a_wrong_command_says_why_and_exits_with_2() {
     let app = App::new().await;
     for (line, reason) in [
-        ("jobs list --state dead", "failed"),
+        ("jobs list --status dead", "failed"),
         ("jobs list --since 01/02/2027", "the year first"),
         ("jobs list --since 1h --until 2h", "swap them"),
         ("jobs list --limit 0", "from 1"),
@@ -100,7 +100,7 @@ async fn one_job_is_retried_or_restarted_by_its_id() {
     let new_id = restart["new_id"].as_str().unwrap();
     reaches(&app.relino.handle::<()>(new_id.parse().unwrap()), Status::Succeeded).await;
     app.run(&format!("jobs show {second}")).await.exits(0).shows(&["restarted as", new_id]);
-    // With no state, a filter never runs again what has succeeded.
+    // With no status, a filter never runs again what has succeeded.
     app.run("jobs restart --name broken --yes").await.exits(0).shows(&["Restarted 0 jobs"]);
     worker.shutdown().await;
 }
@@ -114,13 +114,13 @@ async fn cancel_and_delete_change_only_what_is_chosen() {
 
     app.run("jobs cancel --tag old").await.exits(4).says("cancel 3 live jobs");
     app.run("jobs cancel --tag old --dry-run").await.exits(0).shows(&["Would cancel 3 jobs"]);
-    assert_eq!(app.count("--state queued").await, 4);
+    assert_eq!(app.count("--status queued").await, 4);
     app.run("jobs cancel --tag old --yes").await.exits(0).shows(&["Cancelled 3 jobs"]);
-    assert_eq!(app.count("--state cancelled").await, 3);
+    assert_eq!(app.count("--status cancelled").await, 3);
 
     let partly = app.run(&format!("jobs delete {} {}", tagged[0].id(), JobId::generate())).await;
     partly.exits(4).shows(&["Deleted 1 job"]).shows(&["Skipped 1 job", "does not exist"]);
-    app.run("jobs delete --state cancelled -y").await.exits(0).shows(&["Deleted 2 jobs"]);
+    app.run("jobs delete --status cancelled -y").await.exits(0).shows(&["Deleted 2 jobs"]);
     assert_eq!((app.count("").await, kept.status().await.unwrap()), (1, Status::Queued));
     app.run("jobs delete --all -y").await.exits(0).shows(&["Deleted 1 job"]);
     app.run("jobs list").await.exits(0).says("There are no jobs");

@@ -32,7 +32,7 @@ async fn a_flood_of_failures_is_understood_and_retried() {
     app.run(&retry).await.exits(4).says(&format!("retry {many} failed jobs")).says("--yes");
     #[cfg(target_os = "linux")]
     terminal::ask(&app, &retry).await.answer("n", 4, "nothing was changed").await;
-    assert_eq!((app.count("--state failed").await, shop.charged.load(SeqCst)), (many + 1, 0));
+    assert_eq!((app.count("--status failed").await, shop.charged.load(SeqCst)), (many + 1, 0));
 
     let (retry, done) = (format!("{retry} --spread 500ms"), format!("Retried {many} jobs"));
     #[cfg(target_os = "linux")]
@@ -43,7 +43,7 @@ async fn a_flood_of_failures_is_understood_and_retried() {
     // They go on from the step that failed, and the other failure is left alone.
     until_there_are(&app, Status::Succeeded, many).await;
     assert_eq!((shop.reserved.load(SeqCst), shop.charged.load(SeqCst)), (many, many));
-    let failed = app.run("jobs list --state failed --ids").await.exits(0);
+    let failed = app.run("jobs list --status failed --ids").await.exits(0);
     assert_eq!(failed.stdout, format!("{}\n", other.id()));
     app.run(&retry).await.exits(3).says("no failed job is in the group");
     worker.shutdown().await;
@@ -92,7 +92,7 @@ mod terminal {
         let app = App::new().await;
         let worker = app.worker(&["broken"]).await;
         app.job(broken("early".to_owned()), Status::Failed).await;
-        let question = ask(&app, "jobs delete --state failed").await;
+        let question = ask(&app, "jobs delete --status failed").await;
         // Times are stored in milliseconds.
         let late = broken("late".to_owned()).delay(Duration::from_millis(5));
         let late = app.job(late, Status::Failed).await;

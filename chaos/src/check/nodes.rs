@@ -99,7 +99,7 @@ pub fn workers_go_on(facts: &Facts<'_>, cases: &mut Vec<String>) {
             }
             Event::Hung { process } => cases.push(format!("process {process} did not shut down")),
             Event::Panicked(text) => cases.push(format!("process {} panicked: {text:?}", entry.by)),
-            Event::Probed { has_ended: false } => {
+            Event::Probed { has_succeeded: false } => {
                 cases.push(format!("an open transaction held up a job, on line {}", entry.line));
             }
             _ => {}

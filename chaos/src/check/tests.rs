@@ -196,6 +196,17 @@ fn a_duplicate_of_another_key() {
 }
 
 #[test]
+fn a_duplicate_of_a_job_that_no_longer_has_the_key() {
+    catches("promise 3", |story, is_wrong| {
+        story.run(keyed(1, "e"));
+        story.now += 3 * SECOND;
+        story.run(keyed(2, "e"));
+        story.now += 1;
+        story.answer(keyed(3, "e"), Answer::Duplicate(id(if is_wrong { 1 } else { 2 })));
+    });
+}
+
+#[test]
 fn a_tick_that_is_repeated_or_left_out() {
     for wrong_second in [1, 3] {
         catches("promise 4", |story, is_wrong| {
@@ -216,6 +227,17 @@ fn a_position_before_its_turn_unless_that_was_skipped() {
             story.note(Event::Skipping { group: 7, position: 2 });
         }
         story.run(Ask { group: 7, position: 3, ..ask(3, Kind::Placed) });
+    });
+}
+
+#[test]
+fn a_healthy_position_that_is_said_to_block() {
+    catches("promise 5", |story, is_wrong| {
+        story.store(Ask { group: 7, position: 1, fails: !is_wrong, ..ask(1, Kind::Placed) });
+        story.enter(1, 10, Kind::Placed);
+        story.note(Event::Skipping { group: 7, position: 1 });
+        let error = failure(1, None, MEANT_TO_FAIL);
+        story.find(1, Kind::Placed, Status::Failed, |found| found.failures.push(error));
     });
 }
 

@@ -58,7 +58,7 @@ pub enum Event {
     /// A fault took effect, and is over.
     Injected(Fault),
     /// Whether a new job ran to its end while a transaction was left open.
-    Probed { has_ended: bool },
+    Probed { has_succeeded: bool },
     /// The faults and the producers have stopped.
     Calm,
 

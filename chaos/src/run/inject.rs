@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use fastrand::Rng;
+use relino::Status;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::history::{self, Ask, Database, Event, Fault, Kind};
@@ -144,13 +145,13 @@ impl Injector<'_> {
             let probe = async {
                 // It shares a lane with the job that is locked.
                 let job = client.enqueue(client.ask(Kind::Steps)).await?;
-                while !job.status().await.is_ok_and(|status| status.has_ended()) {
+                while !job.status().await.is_ok_and(|status| status == Status::Succeeded) {
                     sleep(Duration::from_millis(50)).await;
                 }
                 Some(())
             };
-            let has_ended = matches!(timeout(PROBE_PATIENCE, probe).await, Ok(Some(())));
-            client.journal.note(Event::Probed { has_ended });
+            let has_succeeded = matches!(timeout(PROBE_PATIENCE, probe).await, Ok(Some(())));
+            client.journal.note(Event::Probed { has_succeeded });
         }
         order.end(&mut rng).await;
         Some(())

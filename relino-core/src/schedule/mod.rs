@@ -25,7 +25,7 @@ pub const DEFAULT_TIMEZONE: &str = "UTC";
 pub struct Schedule {
     /// When the ticks fall.
     pub timing: Timing,
-    /// What becomes of ticks that were missed while no node ran.
+    /// What becomes of ticks that were missed.
     pub misfire: Misfire,
     /// Whether a tick may start while the last is unfinished.
     pub overlap: bool,
@@ -62,7 +62,7 @@ impl Schedule {
         Self { timing, misfire: Misfire::Once, overlap: false, enabled: true }
     }
 
-    /// Sets what becomes of ticks that were missed while no node ran.
+    /// Sets what becomes of ticks that were missed. A fixed delay misses none.
     #[must_use]
     pub fn misfire(self, misfire: Misfire) -> Self {
         Self { misfire, ..self }
@@ -101,9 +101,9 @@ pub enum Timing {
         timezone: Cow<'static, str>,
     },
     /// At each multiple of this interval since the Unix epoch.
-    Every(Duration),
+    Every(#[serde(with = "time::seconds")] Duration),
     /// This long after the end of the last run.
-    FixedDelay(Duration),
+    FixedDelay(#[serde(with = "time::seconds")] Duration),
 }
 
 impl fmt::Display for Timing {
@@ -137,7 +137,7 @@ fn positive(interval: Duration) -> Result<Millis, String> {
     }
 }
 
-/// What becomes of the ticks that were missed while no node ran.
+/// What becomes of the ticks that were missed while no node ran, or behind an unfinished run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Misfire {

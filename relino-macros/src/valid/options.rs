@@ -25,6 +25,9 @@ pub(crate) fn job(options: &JobOptions, function: &Function, errors: &mut Errors
     if let (Some(overlap), Some(_)) = (token(&options.overlap), &options.fixed_delay) {
         errors.at(overlap, "runs with a `fixed_delay` never overlap; remove this, or use `every`");
     }
+    if let (Some(misfire), Some(_)) = (token(&options.misfire), &options.fixed_delay) {
+        errors.at(misfire, "a `fixed_delay` misses no tick; remove this, or use `every`");
+    }
     if let Some(key) = token(&options.key) {
         errors.at(key, format!("each tick of `{timing}` already runs once; remove `key`"));
     }

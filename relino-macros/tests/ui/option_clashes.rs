@@ -42,4 +42,7 @@ async fn reentrant_transaction(ctx: &Context, #[tx] tx: &mut Connection) -> Done
 #[step(at_most_once)]
 async fn doubtful_transaction(ctx: &Context, #[tx] tx: &mut Connection) -> Done { Ok(()) }
 
+#[job(fixed_delay = "1m", misfire = "all")]
+async fn missed_delay() -> Done { Ok(()) }
+
 fn main() {}

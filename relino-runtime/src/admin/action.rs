@@ -133,7 +133,7 @@ impl Admin {
         };
         let verdicts = store.db.retry(deadline, apply).await?;
         store.shared.wakeup.hint();
-        store.shared.ends.tell(targets.iter().map(|target| target.id));
+        store.shared.watchers.tell(targets.iter().map(|target| target.id));
         Ok(verdicts)
     }
 }

@@ -61,13 +61,26 @@ pub struct Node {
     pub lost_at: Option<SystemTime>,
 }
 
+/// Where a [`Node`] stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum NodeStatus {
+    /// Its lease has not run out.
+    Live,
+    /// Its lease has run out, and no other node has yet taken its jobs.
+    Silent,
+    /// It has been declared lost.
+    Lost,
+}
+
 impl Node {
-    /// `live`, `silent` once its lease has run out, or `lost` once it has been declared so.
-    pub fn state(&self) -> &'static str {
+    /// Where it stands.
+    pub fn status(&self) -> NodeStatus {
         match (self.is_live, self.lost_at) {
-            (true, _) => "live",
-            (false, None) => "silent",
-            (false, Some(_)) => "lost",
+            (true, _) => NodeStatus::Live,
+            (false, None) => NodeStatus::Silent,
+            (false, Some(_)) => NodeStatus::Lost,
         }
     }
 }

@@ -6,7 +6,7 @@ use relino_core::record::StepInfo;
 use relino_core::remedy;
 use relino_core::spec::JobSpec;
 use relino_core::status::{Status, StepKind, StepStatus};
-use relino_core::time;
+use relino_core::time::{self, Millis};
 
 use super::view::{JobDetail, JobSummary, LogLine, WaitsFor};
 use super::{Admin, MAX_PAGE};
@@ -15,7 +15,7 @@ use crate::db::Session;
 use crate::error::{Error, Result};
 use crate::store::cluster::RECENT;
 use crate::store::search::{self, Stored};
-use crate::store::{claim, query, sequence};
+use crate::store::{claim, pause, query, sequence};
 
 impl Admin {
     /// One job in full.
@@ -41,10 +41,12 @@ impl Admin {
         let mut waits_for = Vec::new();
         if !job.status.has_ended() && job.owner.is_none() {
             let name = members.job(&summary.name).map_or(&summary.name, |job| &job.name);
-            waits_for =
-                with!(self.0, read, |session| waits(session, &job, name, &summary, &steps)
-                    .await?)?;
-            let (lane, now) = (Lane::parse(&job.lane), self.0.store().db.clock().now());
+            let now;
+            (waits_for, now) = with!(self.0, read, |session| {
+                let now = claim::read_clock(session).await?;
+                (waits(session, &job, name, &summary, &steps, now).await?, now)
+            })?;
+            let lane = Lane::parse(&job.lane);
             let is_runnable = members.live(now).any(|node| node.runs(lane.name, lane.queue));
             waits_for.extend((!is_runnable).then_some(WaitsFor::Node));
             waits_for.extend(waits_for.is_empty().then_some(WaitsFor::Slot));
@@ -83,9 +85,9 @@ async fn waits(
     name: &str,
     summary: &JobSummary,
     steps: &[StepInfo],
+    now: Millis,
 ) -> Result<Vec<WaitsFor>> {
-    let (survey, now) = (claim::survey(session).await?, claim::read_clock(session).await?);
-    let is_paused = survey.pauses.stops(&summary.name, name, &summary.queue);
+    let is_paused = pause::all(session).await?.stops(&summary.name, name, &summary.queue);
     let mut waits = Vec::from_iter(is_paused.then_some(WaitsFor::Resume));
     if job.run_at <= Some(now) {
         return Ok(waits);

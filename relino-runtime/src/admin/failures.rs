@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::filter::Filter;
 use super::jobs::MOST_ENDED;
 use super::json::show;
-use super::scan::{Depth, Part, Scan, Sources};
+use super::scan::{Depth, Scan};
 use super::view::JobSummary;
 use super::{Admin, MAX_PAGE};
 use crate::client::with;
@@ -118,13 +118,11 @@ async fn indexed_patterns(
     scan: &Scan<'_>,
     mut left: u64,
 ) -> Result<(Vec<Tally>, bool)> {
-    let (sources, mut patterns) = (scan.sources(session, Part::Ended).await?, Vec::new());
-    let Sources::Ended(shelves) = &sources else { return Ok((patterns, false)) };
-    let mut is_partial = false;
-    for (shelf, (run, _)) in shelves.iter().zip(scan.runs(&sources)) {
+    let (mut patterns, mut is_partial) = (Vec::new(), false);
+    for shelf in scan.shelves(session).await? {
         // One name with a flood of failures must not hide the others.
         let limit = left.max(MAX_PAGE as u64);
-        let found = run.patterns(session, limit).await?;
+        let found = scan.run_of(&shelf).patterns(session, limit).await?;
         let jobs: u64 = found.iter().map(|(_, jobs, ..)| jobs).sum();
         (is_partial, left) = (is_partial || jobs == limit, left.saturating_sub(jobs));
         patterns.extend(

@@ -19,11 +19,11 @@ mod view;
 pub use relino_core::catalogue::JobInfo;
 
 pub use self::action::{Action, Change, Report};
-pub use self::cluster::{Backlog, Node, Server, Throughput};
+pub use self::cluster::{Backlog, Node, NodeStatus, Server, Throughput};
 pub use self::failures::{FailureGroup, Failures};
 pub use self::filter::Filter;
 pub use self::jobs::Count;
-pub use self::schedules::ScheduleInfo;
+pub use self::schedules::{ScheduleInfo, ScheduleStatus};
 pub use self::sequences::{BlockedSequence, Blocker};
 pub use self::view::{JobDetail, JobSummary, LogLine, Page, WaitsFor};
 use crate::client::Relino;

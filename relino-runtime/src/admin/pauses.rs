@@ -5,13 +5,12 @@ use relino_core::name;
 use super::Admin;
 use crate::client::with;
 use crate::error::{Error, Result};
-use crate::store::claim;
 use crate::store::pause::{self, Pauses};
 
 impl Admin {
     /// The job names and queues that are paused.
     pub async fn pauses(&self) -> Result<Pauses> {
-        with!(self.0, read, |session| claim::survey(session).await?.pauses)
+        with!(self.0, read, |session| pause::all(session).await?)
     }
 
     /// Stops every node from claiming jobs of this name, within its `poll_interval`. They can still be

@@ -212,9 +212,15 @@ impl<'a> Scan<'a> {
         Ok(ids)
     }
 
+    /// The part of `shelf` that the filter may choose.
+    pub fn run_of(&self, shelf: &Shelf) -> Run<'_> {
+        let (since, until) = self.filter.times();
+        let patterns = self.patterns.as_ref().filter(|_| shelf.status == Status::Failed);
+        Run::Shelf { number: shelf.number, since, until, patterns }
+    }
+
     /// Each run, with a time that none of its jobs comes before.
     pub fn runs<'s>(&'s self, sources: &'s Sources) -> Vec<(Run<'s>, Millis)> {
-        let (since, until) = self.filter.times();
         match sources {
             Sources::Claimed(lanes) => (lanes.iter())
                 .map(|(lane, first, window)| (Run::Claimed { lane, window: *window }, *first))
@@ -224,12 +230,7 @@ impl<'a> Scan<'a> {
                 .map(|(lane, first, status)| (Run::Free { lane, status: *status }, *first))
                 .collect(),
             Sources::Ended(shelves) => {
-                let run = |shelf: &Shelf| {
-                    let patterns =
-                        self.patterns.as_ref().filter(|_| shelf.status == Status::Failed);
-                    Run::Shelf { number: shelf.number, since, until, patterns }
-                };
-                shelves.iter().map(|shelf| (run(shelf), shelf.ended_at)).collect()
+                shelves.iter().map(|shelf| (self.run_of(shelf), shelf.ended_at)).collect()
             }
             Sources::Named(_) => Vec::new(),
         }

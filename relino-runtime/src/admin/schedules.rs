@@ -4,21 +4,17 @@ use std::time::{Duration, SystemTime};
 
 use relino_core::id::JobId;
 use relino_core::lane::Lane;
-use relino_core::name;
-use relino_core::new_job::Due;
-use relino_core::request::Request;
 use relino_core::schedule::{Schedule, Timing};
-use relino_core::tick::Definition;
 use relino_core::time::{self, Millis};
 use serde::Serialize;
 
 use super::json::show;
 use super::view::Page;
 use super::{Admin, MAX_PAGE};
-use crate::client::{Handle, Relino, with};
+use crate::client::{Handle, with};
 use crate::error::{Error, Result};
 use crate::store::claim;
-use crate::store::cluster::{Members, RECENT};
+use crate::store::cluster::Members;
 use crate::store::schedule::{self, Stored};
 
 /// How many ticks a [`ScheduleInfo`] lists.
@@ -37,7 +33,7 @@ pub struct ScheduleInfo {
     pub args: String,
     /// Its timing and its rules.
     pub schedule: Schedule,
-    /// Whether code declares it, rather than a call of [`Relino::schedule`].
+    /// Whether code declares it, rather than a call of [`Relino::schedule`](crate::Relino::schedule).
     pub is_declared: bool,
     /// Whether it is declared, but by no live node, so that it does not tick.
     pub is_orphaned: bool,
@@ -58,14 +54,29 @@ pub struct ScheduleInfo {
     pub consecutive_failures: u32,
 }
 
+/// Whether a schedule ticks, or why not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ScheduleStatus {
+    /// It ticks.
+    Active,
+    /// An operator has paused it.
+    Paused,
+    /// No live node declares it.
+    Orphaned,
+    /// Its `enabled` is false.
+    Disabled,
+}
+
 impl ScheduleInfo {
-    /// `active`, or why it does not tick: `paused`, `orphaned` or `disabled`.
-    pub fn state(&self) -> &'static str {
+    /// Whether it ticks, or why not.
+    pub fn status(&self) -> ScheduleStatus {
         match self {
-            Self { is_paused: true, .. } => "paused",
-            Self { is_orphaned: true, .. } => "orphaned",
-            _ if !self.schedule.enabled => "disabled",
-            _ => "active",
+            Self { is_paused: true, .. } => ScheduleStatus::Paused,
+            Self { is_orphaned: true, .. } => ScheduleStatus::Orphaned,
+            _ if !self.schedule.enabled => ScheduleStatus::Disabled,
+            _ => ScheduleStatus::Active,
         }
     }
 
@@ -98,49 +109,6 @@ impl ScheduleInfo {
             missed_at: standing.missed_at.map(time::to_system),
             consecutive_failures: standing.failures,
         }
-    }
-}
-
-fn check(name: &str) -> Result<()> {
-    name::check("schedule name", name).map_err(Error::Invalid)
-}
-
-impl Relino {
-    /// Runs `request` at each tick of `schedule`, from now until the schedule is deleted. If there is
-    /// one of this name it is changed, with no tick lost or run twice, and stays paused if it is.
-    ///
-    /// Each tick is a job of its own, so the request's key is left out.
-    pub async fn schedule<T>(
-        &self,
-        name: &str,
-        schedule: Schedule,
-        request: Request<T>,
-    ) -> Result<()> {
-        check(name)?;
-        let refuse = |reason: &str| Error::Invalid(format!("schedule `{name}`: {reason}"));
-        let now = self.store().now(self.deadline()).await?;
-        let mut ticks =
-            schedule.ticks_after(time::to_system(now)).map_err(|reason| refuse(&reason))?;
-        ticks.next().ok_or_else(|| refuse("its last tick has passed"))?;
-        let mut run = [request.prepare(self.payload_limit()).map_err(|reason| refuse(&reason))?];
-        self.store().stamp(&mut run, self.deadline()).await?;
-        let [run] = run;
-        if run.due != Due::NOW
-            || run.options.position.as_ref().is_some_and(|at| at.number.is_some())
-        {
-            return Err(refuse(
-                "its ticks say when it runs; remove `delay`, `at`, `debounce` and `sequence_at`",
-            ));
-        }
-        let members = self.store().members(RECENT, self.deadline()).await?;
-        if members.0.iter().any(|node| node.catalogue.declares(name)) {
-            return Err(refuse(
-                "code declares a schedule of this name; change it there, or choose another name",
-            ));
-        }
-        let definition = Definition::new(schedule, run);
-        let job = definition.job(name::SCHEDULE.to_owned(), name);
-        self.store().schedules.call((job, definition), self.write_deadline()?).await
     }
 }
 

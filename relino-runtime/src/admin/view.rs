@@ -144,7 +144,7 @@ pub struct JobDetail {
     pub steps: Vec<StepInfo>,
     /// The steps that must be marked done or not done before it can go on.
     pub in_doubt: Vec<String>,
-    /// Every failed attempt, and every failed try of a step, oldest first.
+    /// Its latest 1,000 failed attempts and failed tries of steps, oldest first.
     #[serde(serialize_with = "show")]
     pub failures: Vec<Failure>,
     /// How many jobs it has spawned. A [`Filter`](super::Filter) by `parent` lists them.

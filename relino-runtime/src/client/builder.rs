@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use relino_core::json::DEFAULT_PAYLOAD_LIMIT;
 
 use super::{Client, Relino};
@@ -96,21 +97,23 @@ impl Builder {
     }
 
     /// `local` is the clock of a database that runs in this process.
-    pub(crate) async fn connect_with_clock(
+    pub(crate) fn connect_with_clock(
         self,
         database: Database,
         local: Clock,
-    ) -> Result<Relino> {
-        self.check().map_err(Error::Invalid)?;
-        let mut target = database.0?;
-        target.create_if_missing(self.migrate);
-        let dialect = target.dialect();
-        let clock = if dialect.now().is_some() { Clock::server() } else { local };
-        let schema = Schema { dialect, namespace: self.namespace, clock };
-        let db = Db::new(target, schema, self.tx_connections).await?;
-        migrate::prepare(&db, self.migrate, self.payload_limit, self.timeout).await?;
-        let store = Store::new(db, self.payload_limit, self.notify);
-        Ok(Relino(Arc::new(Client { store, timeout: self.timeout })))
+    ) -> BoxFuture<'static, Result<Relino>> {
+        Box::pin(async move {
+            self.check().map_err(Error::Invalid)?;
+            let mut target = database.0?;
+            target.create_if_missing(self.migrate);
+            let dialect = target.dialect();
+            let clock = if dialect.now().is_some() { Clock::server() } else { local };
+            let schema = Schema { dialect, namespace: self.namespace, clock };
+            let db = Db::new(target, schema, self.tx_connections).await?;
+            migrate::prepare(&db, self.migrate, self.payload_limit, self.timeout).await?;
+            let store = Store::new(db, self.payload_limit, self.notify);
+            Ok(Relino(Arc::new(Client { store, timeout: self.timeout })))
+        })
     }
 
     fn check(&self) -> Result<(), String> {

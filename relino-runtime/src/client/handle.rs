@@ -4,6 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use relino_core::failure::Failure;
 use relino_core::id::JobId;
 use relino_core::job::{Progress, State};
@@ -15,6 +16,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Relino, Transaction, with};
+use crate::db::Connection;
 use crate::error::{Error, Result};
 use crate::store::query::{self, Ended};
 use crate::store::remedy;
@@ -62,8 +64,13 @@ impl<T> Handle<T> {
 
     /// Every failed attempt of the job and every failed try of its steps, oldest first.
     pub async fn failures(&self) -> Result<Vec<Failure>> {
-        self.status().await?;
-        with!(self.relino, read, |session| query::failures(session, self.id(), i64::MAX).await?)
+        let failures =
+            with!(self.relino, read, |s| query::failures(s, self.id(), i64::MAX).await?)?;
+        if failures.is_empty() {
+            // There may be no such job.
+            self.status().await?;
+        }
+        Ok(failures)
     }
 
     /// What the job last reported with `ctx.progress`. It is saved about twice a second.
@@ -80,7 +87,7 @@ impl<T> Handle<T> {
         T: DeserializeOwned,
     {
         let (store, id) = (self.relino.store(), self.id());
-        let (mut end, mut pause) = (store.shared.ends.watch(id), FIRST_POLL);
+        let (mut end, mut pause) = (store.shared.watchers.watch(id), FIRST_POLL);
         loop {
             if self.status().await?.has_ended() {
                 match store.outcomes.call(id, self.relino.deadline()).await? {
@@ -172,11 +179,20 @@ impl<T> Handle<T> {
     }
 
     async fn send_in(&self, tx: &mut impl Transaction, kind: Kind) -> Result<()> {
-        let messages = [Message { job: self.id(), kind }];
-        let results = wake::deliver(&mut self.relino.inside(tx).await?, &messages).await?;
-        self.relino.store().shared.wakeup.hint_soon();
-        results.into_iter().collect()
+        deliver_in(&self.relino, tx.connection(), Message { job: self.id(), kind }).await
     }
+}
+
+fn deliver_in<'a>(
+    relino: &'a Relino,
+    tx: &'a mut dyn Connection,
+    message: Message,
+) -> BoxFuture<'a, Result<()>> {
+    Box::pin(async {
+        let results = wake::deliver(&mut relino.inside(tx).await?, &[message]).await?;
+        relino.store().shared.wakeup.hint_soon();
+        results.into_iter().collect()
+    })
 }
 
 fn was_live(result: Result<()>) -> Result<bool> {

@@ -2,12 +2,14 @@
 
 mod builder;
 mod handle;
+mod schedule;
 pub(crate) mod transaction;
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::future::BoxFuture;
 use relino_core::id::JobId;
 use relino_core::new_job::{Enqueued, NewJob};
 use relino_core::request::Request;
@@ -15,7 +17,7 @@ use relino_core::request::Request;
 pub use self::builder::Builder;
 pub use self::handle::Handle;
 pub use self::transaction::Transaction;
-use crate::db::{Database, Session};
+use crate::db::{Connection, Database, Session};
 use crate::error::{Error, Result};
 use crate::store::cluster::RECENT;
 use crate::store::{Store, enqueue, key};
@@ -56,11 +58,15 @@ impl Relino {
         requests: I,
     ) -> impl Future<Output = Result<Vec<Handle<T>>>> + Send + use<'_, T, I> {
         let jobs = self.prepare(requests);
-        async {
-            let (mut jobs, deadline) = (jobs?, self.write_deadline()?);
+        async { Ok(self.handles(self.commit(jobs?).await?)) }
+    }
+
+    fn commit(&self, mut jobs: Vec<NewJob>) -> BoxFuture<'_, Result<Vec<Enqueued>>> {
+        Box::pin(async move {
+            let deadline = self.write_deadline()?;
             self.store().stamp(&mut jobs, deadline).await?;
-            Ok(self.handles(self.store().enqueues.call(jobs, deadline).await?))
-        }
+            self.store().enqueues.call(jobs, deadline).await
+        })
     }
 
     /// Stores a job in the caller's transaction: it exists exactly when that commits.
@@ -82,14 +88,21 @@ impl Relino {
         requests: I,
     ) -> impl Future<Output = Result<Vec<Handle<T>>>> + Send + use<'a, T, X, I> {
         let jobs = self.prepare(requests);
-        async {
-            let mut jobs = jobs?;
+        async { Ok(self.handles(self.insert(tx.connection(), jobs?).await?)) }
+    }
+
+    fn insert<'a>(
+        &'a self,
+        tx: &'a mut dyn Connection,
+        mut jobs: Vec<NewJob>,
+    ) -> BoxFuture<'a, Result<Vec<Enqueued>>> {
+        Box::pin(async move {
             self.store().stamp(&mut jobs, self.deadline()).await?;
             let jobs: Vec<_> = jobs.iter().collect();
             let enqueued = enqueue::enqueue(&mut self.inside(tx).await?, &jobs).await?;
             self.store().shared.wakeup.hint_soon();
-            Ok(self.handles(enqueued))
-        }
+            Ok(enqueued)
+        })
     }
 
     /// The handle of the job with this id. `T` is its output, or `serde_json::Value` for any.
@@ -150,8 +163,8 @@ impl Relino {
         Ok(self.deadline())
     }
 
-    async fn inside<'a>(&'a self, tx: &'a mut impl Transaction) -> Result<Session<'a>> {
-        Session::inside(tx.connection(), &self.store().db.schema).await
+    async fn inside<'a>(&'a self, tx: &'a mut dyn Connection) -> Result<Session<'a>> {
+        Session::inside(tx, &self.store().db.schema).await
     }
 }
 

@@ -18,10 +18,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::Context;
 use super::call::{Call, Interrupt, Open};
 use super::flow::Stop;
 use super::future::{Step, interrupt};
+use super::job::Context;
 use super::journal::Identity;
 use crate::db::session;
 use crate::error::Error;

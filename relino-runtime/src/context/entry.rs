@@ -6,7 +6,7 @@ use relino_core::failure::{Decision, Failure};
 use relino_core::fault::Fault;
 use relino_core::spec::{JobSpec, StepSpec};
 
-use super::Context;
+use super::job::Context;
 use super::states::Need;
 
 /// What a handler returned, as JSON.

@@ -105,11 +105,7 @@ impl Pass {
                 let fault =
                     Fault::invalid(format_args!("its callback could not be enqueued: {reason}"));
                 tracing::error!(job = name, id = %self.job.id, error = ?fault.message(), "callback lost");
-                let has_history = end.keep != Some(0);
                 commit.note(&self.with_facts(|facts, state| facts.failure(state, fault)));
-                // Only a job with a state has its failures pruned.
-                commit.state.get_or_insert_with(|| "{}".to_owned());
-                commit.effects().forget = !has_history;
             }
         }
     }

@@ -8,9 +8,9 @@ use futures_util::future::BoxFuture;
 use relino_core::fault::{Fault, StepError};
 use relino_core::record::Record;
 
-use super::Context;
 use super::call::Interrupt;
 use super::flow::Stop;
+use super::job::Context;
 
 /// A call of a step, or a sleep, wait or spawn. It does nothing until it is awaited.
 ///

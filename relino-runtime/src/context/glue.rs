@@ -9,8 +9,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use super::Context;
 use super::entry::Output;
+use super::job::Context;
 use super::log::logged_blocking;
 use super::states::Need;
 

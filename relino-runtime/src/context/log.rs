@@ -10,8 +10,8 @@ use tracing::{Event, Subscriber};
 use tracing_subscriber::Layer;
 use tracing_subscriber::registry::LookupSpan;
 
-use super::Context;
 use super::entry::Run;
+use super::job::Context;
 
 static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
 

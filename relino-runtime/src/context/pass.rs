@@ -249,7 +249,7 @@ impl Pass {
 
     /// Copies the records of a commit into the journal. Gives whether it had none of them.
     pub fn remember(&self, commit: &Commit) -> bool {
-        let Some((steps, effects)) = self.steps.get().zip(commit.effects.as_ref()) else {
+        let Some((steps, effects)) = self.loaded_steps().zip(commit.effects.as_ref()) else {
             return false;
         };
         let mut journal = steps.journal.lock();
@@ -275,7 +275,7 @@ impl Pass {
 
     /// Saves what observers want to see of a long pass, and learns whether it has been cancelled.
     pub async fn check_in(&self) {
-        if let Some(steps) = self.steps.get() {
+        if let Some(steps) = self.loaded_steps() {
             let journal = steps.journal.lock();
             let running = journal.running.iter().take(MAX_RUNNING);
             let running: Vec<_> = running.map(|(path, since)| (path.clone(), *since)).collect();

@@ -21,11 +21,11 @@ use tracing::Instrument;
 use super::call::{Call, Interrupt, Open, Scope};
 use super::entry::{Output, Run};
 use super::flow::Stop;
-use super::future::Step;
+use super::future::{self, Step};
 use super::glue::output;
+use super::job::{CURRENT, Context};
 use super::journal::Identity;
 use super::pass::Pass;
-use super::{CURRENT, Context};
 use crate::store::gate::Start;
 
 type Body<'a> = Box<dyn FnOnce(Context) -> Run<'a> + Send + 'a>;
@@ -65,7 +65,11 @@ struct Work<'a> {
 }
 
 fn erased<'a, T: DeserializeOwned>(ctx: &Context, work: Work<'a>) -> Step<'a, T> {
-    Step::new(ctx, |record| Ok(record.decode()?), move |ctx, key| Box::pin(call(ctx, key, work)))
+    Step::new(ctx, |record| Ok(record.decode()?), move |ctx, key| start(ctx, key, work))
+}
+
+fn start(ctx: Context, key: Option<String>, work: Work<'_>) -> future::Work<'_> {
+    Box::pin(call(ctx, key, work))
 }
 
 impl Context {

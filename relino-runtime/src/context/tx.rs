@@ -5,22 +5,23 @@ use std::mem::DropGuard;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
+use futures_util::future::BoxFuture;
 use relino_core::commit::Commit;
 use relino_core::conclude::Outcome;
 use relino_core::fault::{Cause, Fault};
 use relino_core::replay;
 use sqlx::SqlStr;
 
-use super::Context;
 use super::call::checkpoint;
 use super::entry::{Output, Run};
 use super::flow::Stop;
+use super::job::Context;
 use super::pass::{Pass, progress};
 use super::step::check_output;
 use crate::client::transaction::{HOLDS_THE_WRITER, Transaction, check_writer_is_free};
 use crate::db::{Class, DEADLINE, Role, Session, within};
 use crate::error::Error;
-use crate::store::commit;
+use crate::store::commit::{self, Applied};
 
 /// The type behind a `#[tx]` parameter.
 #[diagnostic::on_unimplemented(
@@ -98,8 +99,7 @@ pub async fn transact<'a, C: TxConnection>(
             format!("the transaction had ended or failed when the handler returned `Ok`: {error}");
         Fault::new(Cause::Error, message)
     })?;
-    let mut applied =
-        commit::apply(&mut session, &[&commit]).await.map_err(|error| Fault::of(&error))?;
+    let mut applied = apply(session, &commit).await?;
     let receipt = applied.receipts.pop().flatten();
     if receipt.is_none() {
         or_abandon::<()>(pass, Err(Error::NotFound(pass.job.id))).await;
@@ -125,6 +125,15 @@ pub async fn transact<'a, C: TxConnection>(
         None => pass.stop(Stop::Settled),
     }
     Ok(output)
+}
+
+fn apply<'a>(
+    mut session: Session<'a>,
+    commit: &'a Commit,
+) -> BoxFuture<'a, Result<Applied, Fault>> {
+    Box::pin(async move {
+        commit::apply(&mut session, &[commit]).await.map_err(|error| Fault::of(&error))
+    })
 }
 
 /// No heartbeat can land while the handler runs, so it must end well within a lease.

@@ -9,10 +9,10 @@ use relino_core::status::{StepKind, StepStatus};
 use relino_core::time::{self, NEVER};
 use serde::de::DeserializeOwned;
 
-use super::Context;
 use super::call::{Call, Interrupt, Open};
 use super::flow::Stop;
 use super::future::Step;
+use super::job::Context;
 use super::journal::Identity;
 use crate::store::wake::Awaited;
 

@@ -6,6 +6,7 @@ use futures_util::future::BoxFuture;
 use relino_core::id::JobId;
 use relino_core::job::{self, Options, State};
 use relino_core::status::Status;
+use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
 use super::query::Value;
@@ -121,13 +122,13 @@ impl FromCell for String {
     }
 }
 
-impl FromCell for Options {
-    fn read(cells: &dyn Cells, index: usize) -> sqlx::Result<Option<Self>> {
-        Ok(Some(job::decode(String::read(cells, index)?.as_deref()).unwrap_or_default()))
-    }
-}
+/// A column of relino's own JSON. `NULL` and a damaged text read as the default.
+trait Json: DeserializeOwned + Default {}
 
-impl FromCell for State {
+impl Json for Options {}
+impl Json for State {}
+
+impl<T: Json> FromCell for T {
     fn read(cells: &dyn Cells, index: usize) -> sqlx::Result<Option<Self>> {
         Ok(Some(job::decode(String::read(cells, index)?.as_deref()).unwrap_or_default()))
     }

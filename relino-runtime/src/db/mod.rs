@@ -27,6 +27,7 @@ pub mod witness;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -42,7 +43,6 @@ pub(crate) use self::retry::session;
 pub use self::session::{DEADLINE, IfTaken, Schema, Session, within};
 pub use self::target::{Database, Target};
 pub use self::wakeup::Wakeup;
-use self::witness::Spent;
 use crate::error::{Error, Result};
 use crate::thread;
 
@@ -60,7 +60,8 @@ pub struct Db {
     readers: Pool,
     handlers: Pool,
     fairness: Option<Fairness>,
-    spent: Spent,
+    /// The [`witness`]es of this process that have served.
+    spent: Mutex<Vec<i64>>,
     /// The runtime of [`Db::spawn`], and what keeps its thread alive.
     engine: Option<(Handle, DropGuard)>,
 }
@@ -92,7 +93,7 @@ impl Db {
             readers: pool.clone(),
             handlers: pool,
             fairness: None,
-            spent: Spent::default(),
+            spent: Mutex::default(),
             engine: None,
         }
     }

@@ -131,6 +131,11 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
+    /// Whether `query` gives any row.
+    pub async fn finds(&mut self, query: &Query<'_>) -> Result<bool> {
+        Ok(!self.fetch(query, |_| Ok(())).await?.is_empty())
+    }
+
     /// Runs `query`, and gives what `read` makes of each row.
     pub async fn fetch<T: Send>(
         &mut self,

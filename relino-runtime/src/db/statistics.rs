@@ -21,8 +21,8 @@ pub async fn schema_version(session: &mut Session<'_>) -> Result<i64> {
 pub async fn clear(session: &mut Session<'_>, tables: &[String]) -> Result<i64> {
     let version = schema_version(session).await?;
     let ours = format!("tbl IN ('{}')", tables.join("', '"));
-    if exists(session, "sqlite_schema WHERE name = 'sqlite_stat1'").await?
-        && exists(session, &format!("sqlite_stat1 WHERE {ours}")).await?
+    if session.finds(&Query::new("SELECT 1 FROM sqlite_schema WHERE name = 'sqlite_stat1'")).await?
+        && session.finds(&Query::new(format!("SELECT 1 FROM sqlite_stat1 WHERE {ours}"))).await?
     {
         // This `ANALYZE` only makes the tables of statistics, and loads them.
         let script = format!(
@@ -32,9 +32,4 @@ pub async fn clear(session: &mut Session<'_>, tables: &[String]) -> Result<i64> 
         session.script(&script).await?;
     }
     Ok(version)
-}
-
-async fn exists(session: &mut Session<'_>, rows: &str) -> Result<bool> {
-    let select = Query::new(format!("SELECT 1 FROM {rows} LIMIT 1"));
-    Ok(!session.fetch(&select, |_| Ok(())).await?.is_empty())
 }

@@ -20,10 +20,6 @@ const BATCH: usize = 100;
 /// How long those stay that their process did not delete.
 const KEEP: Millis = 7 * 24 * 60 * 60 * 1000;
 
-/// The witnesses of this process that have served.
-#[derive(Default)]
-pub(super) struct Spent(Mutex<Vec<i64>>);
-
 /// A transaction whose error means that it did not land, unless that is [`Error::Unconfirmed`].
 pub struct Witnessed<'a> {
     link: Link<'a>,
@@ -38,7 +34,7 @@ impl Db {
 
     /// Like [`Db::write_once`] for a lone `INSERT` that reads no table, in one round trip if it can.
     pub async fn insert_once(&self, insert: Query<'_>, deadline: Option<Instant>) -> Result<()> {
-        if !self.schema.dialect.has_compound_writes() || self.spent.0.lock().len() >= BATCH {
+        if !self.schema.dialect.has_compound_writes() || self.spent.lock().len() >= BATCH {
             return session!(self.write_once(deadline), |s| _ = s.execute(&insert).await?).await;
         }
         let (mut link, id) = (self.write_at_once().await?, id::random());
@@ -68,7 +64,7 @@ impl Db {
                 return Err(error);
             }
         }
-        self.spent.0.lock().push(id);
+        self.spent.lock().push(id);
         Ok(())
     }
 }
@@ -102,9 +98,9 @@ async fn has_landed(session: &mut Session<'_>, id: i64) -> Result<bool> {
     Ok(session.fetch(&select, |row| row.get::<bool>()).await? == [true])
 }
 
-async fn delete_spent(session: &mut Session<'_>, spent: &Spent) -> Result<()> {
+async fn delete_spent(session: &mut Session<'_>, spent: &Mutex<Vec<i64>>) -> Result<()> {
     let full = |ids: &mut Vec<i64>| (ids.len() >= BATCH).then(|| std::mem::take(ids));
-    let Some(ids) = full(&mut spent.0.lock()) else { return Ok(()) };
+    let Some(ids) = full(&mut spent.lock()) else { return Ok(()) };
     session.delete("witness", BY_ID, Rows::of(&ids).int("id", |id| *id)).await
 }
 

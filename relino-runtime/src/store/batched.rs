@@ -11,11 +11,11 @@ use relino_core::tick::Definition;
 
 use super::cluster::Cluster;
 use super::commit::{self, Applied, Receipt};
-use super::ends::Ends;
 use super::gate::{self, Start};
 use super::inbox::{self, Seen};
 use super::query::{self, Ended, Found, Records};
 use super::wake::{self, Awaited, Kind, Message, NextSignal};
+use super::watchers::Watchers;
 use super::{enqueue, record, schedule};
 use crate::batch::Work;
 use crate::db::{Db, MAX_STATEMENT_BYTES, Wakeup, session};
@@ -29,7 +29,7 @@ const LARGE_ANSWER: usize = MAX_STATEMENT_BYTES / 500;
 #[derive(Clone)]
 pub struct Shared {
     pub wakeup: Wakeup,
-    pub ends: Arc<Ends>,
+    pub watchers: Arc<Watchers>,
     pub cluster: Arc<Cluster>,
     pub payload_limit: usize,
 }
@@ -41,7 +41,7 @@ impl Shared {
             self.wakeup.hint();
         }
         let ended = commits.iter().filter(|commit| matches!(commit.fate, Fate::End(_)));
-        self.ends.tell(ended.map(|commit| commit.id));
+        self.watchers.tell(ended.map(|commit| commit.id));
     }
 }
 
@@ -106,7 +106,7 @@ work! {
     |shared, db, items, deadline| {
         let results = session!(db.write_once(deadline), |s| wake::deliver(s, items).await?).await?;
         shared.wakeup.hint();
-        shared.ends.tell(items.iter().map(|message| message.job));
+        shared.watchers.tell(items.iter().map(|message| message.job));
         results
     };
 

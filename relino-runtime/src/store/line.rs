@@ -132,7 +132,7 @@ async fn advance(
     let waiters = session.fetch(&select.rows(rows(&next)), read).await?;
     live.lock_or_owe(session, &Vec::from_iter(waiters.iter().map(|(.., id)| *id))).await?;
     waiters.iter().for_each(|(.., id)| _ = live.call(*id));
-    remove(session, &waiters).await
+    session.delete("waiter", BY_WAITER, rows(&waiters)).await
 }
 
 /// Hands a gate's free permits to the first in its line.
@@ -168,14 +168,10 @@ async fn hand_out(
             }
         }
         gate.has_line = is_full || served < waiters.len();
-        remove(session, &waiters[..served]).await?;
+        session.delete("waiter", BY_WAITER, rows(&waiters[..served])).await?;
     }
     gate.has_line |= !busy.is_empty();
     Ok(())
-}
-
-async fn remove(session: &mut Session<'_>, waiters: &[Waiter]) -> Result<()> {
-    session.delete("waiter", BY_WAITER, rows(waiters)).await
 }
 
 fn rows(waiters: &[Waiter]) -> Rows<'_, Waiter> {

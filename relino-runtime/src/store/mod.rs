@@ -8,7 +8,6 @@ pub mod claim;
 pub mod cluster;
 pub mod commit;
 mod ending;
-mod ends;
 pub mod enqueue;
 pub mod gate;
 pub mod inbox;
@@ -31,6 +30,7 @@ pub mod sequence;
 pub mod shelf;
 mod tag;
 pub mod wake;
+mod watchers;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -78,8 +78,9 @@ pub struct Store {
 impl Store {
     pub fn new(db: Db, payload_limit: usize, notifies: bool) -> Self {
         let db = Arc::new(db);
-        let (wakeup, ends, cluster) = (Wakeup::new(&db, notifies), Arc::default(), Arc::default());
-        let shared = Shared { wakeup, ends, cluster, payload_limit };
+        let (wakeup, watchers, cluster) =
+            (Wakeup::new(&db, notifies), Arc::default(), Arc::default());
+        let shared = Shared { wakeup, watchers, cluster, payload_limit };
         Self {
             enqueues: Batch::new(&db, Enqueues(shared.clone())),
             commits: Batch::new(&db, Commits(shared.clone())),

@@ -32,6 +32,12 @@ impl Pauses {
     }
 }
 
+pub async fn all(session: &mut Session<'_>) -> Result<Pauses> {
+    let (select, mut pauses) = (Query::new("SELECT name FROM {pause}"), Pauses::default());
+    session.fetch(&select, |row| row.get().map(|name: String| pauses.insert(&name))).await?;
+    Ok(pauses)
+}
+
 pub async fn pause(session: &mut Session<'_>, name: &str) -> Result<()> {
     let insert = format!(
         "INSERT INTO {{pause}} (name, paused_at) VALUES ({{name}}, {{now}}) {}",

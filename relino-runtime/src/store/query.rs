@@ -92,10 +92,7 @@ pub async fn outcomes(session: &mut Session<'_>, ids: &[JobId]) -> Result<HashMa
 /// The state of a job, live or ended.
 pub async fn state(session: &mut Session<'_>, id: JobId) -> Result<Option<State>> {
     let select = "SELECT state FROM {job} WHERE id = {id} UNION ALL SELECT state FROM {history} WHERE id = {id}";
-    let states = session
-        .fetch(&Query::new(select).bind("id", id), |row| row.get::<Option<String>>())
-        .await?;
-    Ok(states.first().map(|state| job::decode(state.as_deref()).unwrap_or_default()))
+    Ok(session.fetch(&Query::new(select).bind("id", id), |row| row.get()).await?.pop())
 }
 
 /// A job's records, or why one of them cannot be read.

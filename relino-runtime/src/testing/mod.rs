@@ -150,9 +150,8 @@ impl Kit {
     /// Starts a worker, and another after each crash.
     async fn work(&self, until: Until<'_>) -> Result<()> {
         loop {
-            let mut worker = Running(Some(
-                Box::pin(Worker::start(self.relino.clone(), self.settings.clone())).await?,
-            ));
+            let mut worker =
+                Running(Some(Worker::start(self.relino.clone(), self.settings.clone()).await?));
             self.move_clock(&worker, until).await?;
             if let Some(worker) = worker.0.take() {
                 worker.shutdown().await;

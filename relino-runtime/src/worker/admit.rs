@@ -16,7 +16,7 @@ use relino_core::rate::{self, Verdict};
 use relino_core::route::Route;
 use relino_core::status::Status;
 
-use super::Node;
+use super::node::Node;
 use crate::context::{Context, KeyOf, Pass, Stop};
 use crate::db::session;
 use crate::error::Result;

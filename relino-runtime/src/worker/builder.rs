@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::Worker;
+use super::handle::Worker;
 use super::settings::Settings;
 use super::signals::Signals;
 use crate::LONGEST;
@@ -112,7 +112,7 @@ impl WorkerBuilder {
     ///
     /// Missing state, two jobs with one name and a program without jobs are errors.
     pub async fn start(self) -> Result<Worker> {
-        Box::pin(Worker::start(self.relino, self.settings)).await
+        Worker::start(self.relino, self.settings).await
     }
 
     /// Runs the worker until SIGINT or SIGTERM, then shuts it down. A second signal ends the grace.

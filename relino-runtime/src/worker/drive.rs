@@ -11,7 +11,7 @@ use relino_core::conclude::{Facts, Outcome};
 use relino_core::fault::Fault;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::Node;
+use super::node::Node;
 use crate::builtin::{split, undo};
 use crate::context::{Context, Pass, Run, Stop, check_output, logged};
 

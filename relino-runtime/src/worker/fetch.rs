@@ -9,9 +9,10 @@ use relino_core::name::RESERVED;
 use relino_core::time::{self, Millis};
 use tokio::sync::watch;
 
+use super::node::Node;
 use super::queue::{Queue, Ready, STALE};
+use super::run;
 use super::vitals::Backlog;
-use super::{Node, run};
 use crate::builtin;
 use crate::context::{Code, Lease};
 use crate::db::{RetryDelay, Session, session};

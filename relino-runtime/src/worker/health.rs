@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::Node;
+use super::node::Node;
 
 /// How a worker is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 
-use super::Node;
+use super::node::Node;
 use crate::db::session;
 use crate::error::Result;
 use crate::store::cluster::RECENT;

@@ -12,7 +12,7 @@ use relino_core::name::RESERVED;
 use relino_core::status::Status;
 use relino_core::time;
 
-use super::Node;
+use super::node::Node;
 use crate::context::Pass;
 use crate::db::session;
 use crate::error::Result;

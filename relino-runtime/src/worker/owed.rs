@@ -1,6 +1,6 @@
 //! Gives the wakes that are owed, whenever a survey has seen some.
 
-use super::Node;
+use super::node::Node;
 use crate::db::session;
 use crate::error::Result;
 use crate::store::{Store, owed};

@@ -5,8 +5,8 @@ use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Node;
 use super::heartbeat::Beat;
+use super::node::Node;
 use crate::builtin::schedule;
 use crate::db::session;
 use crate::error::Result;

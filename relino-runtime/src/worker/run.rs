@@ -11,8 +11,9 @@ use tracing::Instrument;
 
 use super::admit::admit;
 use super::drive::drive;
+use super::meter;
+use super::node::Node;
 use super::queue::{Queue, Ready};
-use super::{Node, meter};
 use crate::context::Pass;
 
 /// A commit up to this size is left to the group commit, and its slot goes to the next job.

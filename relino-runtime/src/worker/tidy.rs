@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::Node;
+use super::node::Node;
 use crate::db::{Db, session, witness};
 use crate::error::Result;
 use crate::store::{Store, mend, prune, sample, shelf};

@@ -111,7 +111,7 @@ fn describe(filter: &Filter, total: u64) -> String {
     let jobs = match filter.status {
         Some(status) => plural(total, &format!("{status} job")),
         None if filter.is_live => plural(total, "live job"),
-        None => format!("{} in any state", plural(total, "job")),
+        None => format!("{} in any status", plural(total, "job")),
     };
     match &filter.name {
         Some(name) => format!("{jobs} named {name:?}"),

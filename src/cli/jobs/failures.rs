@@ -63,7 +63,7 @@ pub async fn failures(admin: &Admin, selection: Selection, console: Console) -> 
         let retrying = admin.counts(&Filter { status: Some(Status::Retrying), ..filter }).await?;
         for (_, count) in retrying.into_iter().filter(|(_, count)| count.jobs > 0) {
             let jobs = plural(count, "job");
-            console.hint(format!("{jobs} will try again: add `--state retrying` to see why."));
+            console.hint(format!("{jobs} will try again: add `--status retrying` to see why."));
         }
     }
     Ok(())

@@ -34,7 +34,7 @@ impl List {
         let filter = self.selection.filter(admin).await?;
         let page = self.paging.read(async |after, most| admin.jobs(&filter, after, most).await);
         let (page, now) = (page.await?, admin.now().await?);
-        let (jobs, header) = (&page.items, ["ID", "NAME", "STATE", "ATTEMPT", "WHEN", "DETAIL"]);
+        let (jobs, header) = (&page.items, ["ID", "NAME", "STATUS", "ATTEMPT", "WHEN", "DETAIL"]);
         console.show(&page, || match self.ids {
             true => jobs.iter().map(|job| job.id.to_string()).collect(),
             false => table(header, jobs.iter().map(|job| row(job, now))),
@@ -93,13 +93,13 @@ pub async fn count(admin: &Admin, filter: &Filter) -> Result<u64> {
     Ok(admin.count(filter).await?)
 }
 
-/// In JSON, an object keyed by state.
+/// In JSON, an object keyed by status.
 pub struct Counts(pub Vec<(Status, admin::Count)>);
 
 impl Counts {
     pub fn lines(&self) -> Vec<String> {
         let rows = self.0.iter().map(|(status, count)| [status.to_string(), count.to_string()]);
-        table(["STATE", "JOBS"], rows)
+        table(["STATUS", "JOBS"], rows)
     }
 }
 

@@ -27,7 +27,7 @@ pub enum Command {
     /// List jobs: running ones, then other live ones by due time, then ended ones newest first
     #[command(alias = "ls")]
     List(list::List),
-    /// Count jobs by state
+    /// Count jobs by status
     Count(list::Count),
     /// Show one job, with its steps, failures and log
     Show {
@@ -35,9 +35,9 @@ pub enum Command {
         #[arg(value_parser = parse::id)]
         id: JobId,
     },
-    /// Let jobs go on from the step that failed. Filters choose failed jobs unless --state is given
+    /// Let jobs go on from the step that failed. Filters choose failed jobs unless --status is given
     Retry(Rerun),
-    /// Run ended jobs again from the start. Filters choose failed jobs unless --state is given
+    /// Run ended jobs again from the start. Filters choose failed jobs unless --status is given
     Restart(Rerun),
     /// Cancel jobs and their children, and undo their steps
     Cancel(Change),

@@ -15,7 +15,7 @@ use crate::time::Moment;
 pub struct Selection {
     /// queued, blocked, running, waiting, retrying, undoing, succeeded, failed or cancelled
     #[arg(long, alias = "status")]
-    state: Option<Status>,
+    status: Option<Status>,
     /// The job's name
     #[arg(long, alias = "job", value_parser = parse::name)]
     name: Option<String>,
@@ -50,7 +50,7 @@ pub struct Selection {
 
 impl Selection {
     pub async fn filter(self, admin: &Admin) -> Result<Filter> {
-        let Self { state: status, name, queue, key, tag, parent, step, error, .. } = self;
+        let Self { status, name, queue, key, tag, parent, step, error, .. } = self;
         let mut filter =
             Filter { status, name, queue, key, tag, parent, step, error, ..Filter::default() };
         if self.since.is_some() || self.until.is_some() {

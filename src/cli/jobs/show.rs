@@ -16,7 +16,7 @@ const MOST_ROWS: usize = 100;
 pub async fn show(admin: &Admin, id: JobId, console: Console) -> Result<()> {
     let (job, now) = (admin.job(id).await?, admin.now().await?);
     console.show(&job, || {
-        let steps = ["STEP", "KIND", "STATE", "TRIES", "STARTED", "TOOK", "RESULT"];
+        let steps = ["STEP", "KIND", "STATUS", "TRIES", "STARTED", "TOOK", "RESULT"];
         let failures = ["ATTEMPT", "STEP", "CAUSE", "AT", "NODE", "ERROR"];
         let log = ["AT", "LEVEL", "ATTEMPT", "STEP", "TEXT"];
         let attributes = job.attributes.iter().map(|(k, v)| (k.as_str(), Some(v.to_string())));
@@ -48,7 +48,7 @@ fn overview(job: &JobDetail, now: SystemTime) -> Vec<String> {
     facts([
         ("id", Some(summary.id.to_string())),
         ("name", Some(format!("{}, version {}", summary.name, job.version))),
-        ("state", Some(format!("{}{cancelling}, attempt {}", summary.status, summary.attempt))),
+        ("status", Some(format!("{}{cancelling}, attempt {}", summary.status, summary.attempt))),
         ("error", error.map(ToString::to_string)),
         ("restarted as", job.restarted_as.map(|id| id.to_string())),
         ("in doubt", list(&job.in_doubt)),

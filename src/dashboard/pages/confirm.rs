@@ -117,7 +117,7 @@ fn effect(action: Action) -> &'static str {
 }
 
 fn chosen(visit: &Visit, order: &Order) -> Markup {
-    let states = match order.action {
+    let statuses = match order.action {
         Action::Retry | Action::Restart => "failed",
         Action::Cancel => "any that is live",
         Action::Delete => "any",
@@ -128,7 +128,7 @@ fn chosen(visit: &Visit, order: &Order) -> Markup {
                 Scope::Job(id) => { dt { "Job" } dd { (parts::job_link(&visit.root, *id)) } }
                 Scope::Selected(ids) => { dt { "Selected" } dd { (text::plural(ids.len() as u64, "job")) } }
                 Scope::Matching => {
-                    @if order.search.0.get("state").is_none() { dt { "State" } dd { (states) } }
+                    @if order.search.0.get("status").is_none() { dt { "Status" } dd { (statuses) } }
                     @for (name, value) in order.search.0.iter() {
                         dt { (text::capital(name)) }
                         dd { @if value.is_empty() { (parts::dash()) } @else { (value) } }

@@ -16,7 +16,7 @@ use crate::dashboard::visit::Visit;
 
 pub async fn show(visit: Visit) -> Answer {
     let (root, now) = (&visit.root, visit.admin.now().await?);
-    let search = Search::new(&visit.query.only(&["state", "name", "since", "until"]));
+    let search = Search::new(&visit.query.only(&["status", "name", "since", "until"]));
     let filter = search.filter(now)?;
     let (status, failures) =
         (filter.status.unwrap_or(Status::Failed), visit.admin.failures(&filter).await?);
@@ -25,15 +25,15 @@ pub async fn show(visit: Visit) -> Answer {
     let body = html! {
         header.top {
             (parts::heading("Failures", about))
-            nav.segments aria-label="States" {
-                @for (state, label) in [(Status::Failed, "Failed"), (Status::Retrying, "Retrying")] {
-                    a href=(root.link("failures", &search.0.clone().with("state", state)))
-                        aria-current=[(state == status).then_some("true")] { (label) }
+            nav.segments aria-label="Statuses" {
+                @for (tab, label) in [(Status::Failed, "Failed"), (Status::Retrying, "Retrying")] {
+                    a href=(root.link("failures", &search.0.clone().with("status", tab)))
+                        aria-current=[(tab == status).then_some("true")] { (label) }
                 }
             }
         }
         form.card.filters action=(root.url("failures")) {
-            (search.hidden(&["state"]))
+            (search.hidden(&["status"]))
             div.fields {
                 (search.input("name", "Name", ""))
                 (search.input("since", "Since", "e.g. 2h"))

@@ -68,9 +68,9 @@ async fn read(visit: &Visit, search: &Search) -> Result<Found, Problem> {
     let (admin, now) = (&visit.admin, visit.admin.now().await?);
     let filter = search.filter(now)?;
     // A count that had to read the jobs would cost more than the page.
-    let in_any_state = Filter { status: None, ..filter.clone() };
+    let in_any_status = Filter { status: None, ..filter.clone() };
     let counts = async {
-        match [&in_any_state, &filter].into_iter().find(|filter| filter.is_quick_to_count()) {
+        match [&in_any_status, &filter].into_iter().find(|filter| filter.is_quick_to_count()) {
             Some(filter) => admin.counts(filter).await,
             None => Ok(Vec::new()),
         }
@@ -85,7 +85,7 @@ fn form(root: &Root, search: &Search) -> Markup {
     let pattern = search.0.all("pattern").next();
     html! {
         form.card.filters action=(root.url("jobs")) {
-            (search.hidden(&["state", "pattern"]))
+            (search.hidden(&["status", "pattern"]))
             div.fields {
                 (search.input("name", "Name", ""))
                 (search.input("queue", "Queue", ""))
@@ -119,7 +119,7 @@ fn results(visit: &Visit, search: &Search, found: &Found) -> Markup {
         @if page.items.is_empty() {
             section.card {
                 @if page.is_partial {
-                    (parts::empty("No match so far", "Search on, or narrow it down by state or name."))
+                    (parts::empty("No match so far", "Search on, or narrow it down by status or name."))
                 } @else {
                     (parts::empty("No job matches", "Names, queues, keys, tags and steps must match exactly."))
                 }
@@ -143,12 +143,12 @@ fn tabs(root: &Root, search: &Search, found: &Found) -> Markup {
         Some(text::count(*count))
     };
     html! {
-        nav.tabs aria-label="States" {
-            a href=(root.link("jobs", &search.0.clone().without("state"))) aria-current=[current(None)] {
+        nav.tabs aria-label="Statuses" {
+            a href=(root.link("jobs", &search.0.clone().without("status"))) aria-current=[current(None)] {
                 "All"
             }
             @for status in Status::ALL {
-                a href=(root.link("jobs", &search.0.clone().with("state", status)))
+                a href=(root.link("jobs", &search.0.clone().with("status", status)))
                     aria-current=[current(Some(status))] {
                     (text::capital(status.as_str()))
                     @if let Some(count) = count(status) { " " span.count { (count) } }
@@ -189,7 +189,7 @@ pub fn table(visit: &Visit, jobs: &[JobSummary], now: SystemTime, has_boxes: boo
                     th.box { input #all .needs-script type="checkbox" aria-label="Select the whole page"; }
                 }
                 th.job { "Job" }
-                th.state { "State" }
+                th.status { "Status" }
                 th { "Error or arguments" }
                 th.queue { "Queue" }
                 th.number.attempt { "Attempt" }
@@ -225,7 +225,7 @@ fn cells(root: &Root, job: &JobSummary, now: SystemTime) -> Markup {
             a.name href=(root.job(job.id)) { (job.name) }
             small.mono { (parts::short_id(job.id)) }
         }
-        td.state { (parts::status(job.status)) }
+        td.status { (parts::status(job.status)) }
         td.detail {
             @if let Some(error) = error {
                 @let error = text::cut(&error.to_string(), 300);

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use axum::response::IntoResponse;
 use maud::{Markup, html};
 
-use crate::admin::Node;
+use crate::admin::{Node, NodeStatus};
 use crate::dashboard::problem::Answer;
 use crate::dashboard::view::layout::Page;
 use crate::dashboard::view::{parts, text};
@@ -29,7 +29,7 @@ pub async fn show(visit: Visit) -> Answer {
             } @else {
                 table.stacks {
                     thead { tr {
-                        th { "Node" } th { "State" } th { "Version" } th { "Slots" } th { "Jobs" }
+                        th { "Node" } th { "Status" } th { "Version" } th { "Slots" } th { "Jobs" }
                         th.number { "Running" } th.number { "Started" } th.number { "Heartbeat" }
                     } }
                     tbody { @for node in nodes.iter().take(MOST_NODES) { (row(&visit.root, node, now)) } }
@@ -43,16 +43,16 @@ pub async fn show(visit: Visit) -> Answer {
 }
 
 fn row(root: &Root, node: &Node, now: SystemTime) -> Markup {
-    let state = node.state();
-    let tone = match state {
-        "live" => "good",
-        "silent" => "warn",
+    let status = node.status();
+    let tone = match status {
+        NodeStatus::Live => "good",
+        NodeStatus::Silent => "warn",
         _ => "bad",
     };
     html! {
         tr {
             td { span.name { (node.id) } small { (node.host) } }
-            td data-label="State" { (parts::badge(tone, state)) }
+            td data-label="Status" { (parts::badge(tone, &text::word(status))) }
             td data-label="Version" { @if let Some(version) = &node.version { (version) } @else { (parts::dash()) } }
             td data-label="Slots" {
                 div.chips {

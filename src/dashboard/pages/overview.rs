@@ -49,9 +49,9 @@ pub async fn show(visit: Visit) -> Answer {
             }
         }
         div #attention .stack data-live { (attention(root, &counts, &backlogs, &nodes)) }
-        nav #counts .tiles data-live aria-label="Jobs by state" {
+        nav #counts .tiles data-live aria-label="Jobs by status" {
             @for (status, count) in &counts {
-                a.(parts::tone(*status)).zero[count.jobs == 0] href=(root.jobs_with("state", status)) {
+                a.(parts::tone(*status)).zero[count.jobs == 0] href=(root.jobs_with("status", status)) {
                     span { (text::capital(status.as_str())) }
                     strong { (text::count(*count)) }
                 }
@@ -129,6 +129,6 @@ fn charts(points: &[Throughput], step: Duration, last: &str) -> Markup {
             Unit::Jobs,
             vec![failed, retried],
         ))
-        (chart("Queue age", (text::span(longest), "at most".to_owned()), Unit::Millis, vec![age]))
+        (chart("Oldest due job", (text::span(longest), "at most".to_owned()), Unit::Millis, vec![age]))
     }
 }

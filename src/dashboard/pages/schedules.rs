@@ -6,7 +6,7 @@ use axum::response::IntoResponse;
 use maud::{Markup, html};
 
 use super::PAGE_SIZE;
-use crate::admin::ScheduleInfo;
+use crate::admin::{ScheduleInfo, ScheduleStatus};
 use crate::dashboard::params::Params;
 use crate::dashboard::problem::{Answer, Problem};
 use crate::dashboard::view::layout::Page;
@@ -26,7 +26,7 @@ pub async fn show(visit: Visit) -> Answer {
             } @else {
                 table.stacks {
                     thead { tr {
-                        th { "Schedule" } th { "State" } th { "Timing" } th { "Next ticks" }
+                        th { "Schedule" } th { "Status" } th { "Timing" } th { "Next ticks" }
                         th { "Last run" } th { span.unseen { "Actions" } }
                     } }
                     tbody { @for schedule in &page.items { (row(&visit, schedule, now)) } }
@@ -39,11 +39,11 @@ pub async fn show(visit: Visit) -> Answer {
 }
 
 fn row(visit: &Visit, info: &ScheduleInfo, now: SystemTime) -> Markup {
-    let state = info.state();
-    let tone = match state {
-        "active" => "good",
-        "paused" => "warn",
-        "orphaned" => "bad",
+    let status = info.status();
+    let tone = match status {
+        ScheduleStatus::Active => "good",
+        ScheduleStatus::Paused => "warn",
+        ScheduleStatus::Orphaned => "bad",
         _ => "plain",
     };
     let (action, label) = if info.is_paused { ("resume", "Resume") } else { ("pause", "Pause") };
@@ -62,7 +62,7 @@ fn row(visit: &Visit, info: &ScheduleInfo, now: SystemTime) -> Markup {
                     small { "runs " bdi { (info.job) } " " span.mono { (text::cut(&info.args, 60)) } }
                 }
             }
-            td data-label="State" { (parts::badge(tone, state)) }
+            td data-label="Status" { (parts::badge(tone, &text::word(status))) }
             td data-label="Timing" { span.mono { (info.schedule.timing) } }
             td data-label="Next ticks" {
                 @if let Some(next) = info.next_ticks.first() {

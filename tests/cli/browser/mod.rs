@@ -51,7 +51,7 @@ async fn a_flood_of_failures_is_understood_and_retried() {
     browser.shows("h1", &[&format!("Retry {count} jobs?")]).await;
     browser.click("button[value=try]").await;
     browser.shows(".dialog", &[&format!("A dry run would change {count} jobs")]).await;
-    assert_eq!((app.count("--state failed").await, shop.charged.load(SeqCst)), (many + 1, 0));
+    assert_eq!((app.count("--status failed").await, shop.charged.load(SeqCst)), (many + 1, 0));
 
     // The queue is paused meanwhile, so that the overview has something to catch up with.
     app.run("pause job checkout").await.exits(0);

@@ -75,9 +75,9 @@ async fn nothing_is_shown_or_changed_without_the_token() {
 async fn the_link_is_exchanged_for_a_cookie_and_an_address_without_the_token() {
     let app = App::new().await;
     let (_server, link) = launch(&app, &[]).await;
-    let deep = format!("/jobs?state=failed&{}", link.query().unwrap());
+    let deep = format!("/jobs?status=failed&{}", link.query().unwrap());
     let reply = Visitor::at(link.clone()).get(&deep).await.is(303);
-    assert_eq!(reply.location(), link.join("/jobs?state=failed").unwrap());
+    assert_eq!(reply.location(), link.join("/jobs?status=failed").unwrap());
     let cookie = reply.header("set-cookie");
     assert!(cookie.contains("HttpOnly") && cookie.contains("SameSite=Lax"), "{cookie}");
 

@@ -41,13 +41,13 @@ async fn a_bulk_change_asks_first_and_spares_what_failed_meanwhile() {
     let (worker, visitor) = (app.worker(&["broken"]).await, Visitor::operator(&app).await);
     let early = app.job(broken("early".to_owned()), Status::Failed).await;
     let form = [("action", "delete"), ("scope", "matching")];
-    let question = visitor.post("change?state=failed", &form).await.shows("Delete 1 job?");
+    let question = visitor.post("change?status=failed", &form).await.shows("Delete 1 job?");
     assert_eq!(early.status().await.unwrap(), Status::Failed);
 
     let late = app.job(broken("late".to_owned()).delay(millis(5)), Status::Failed).await;
     let as_of = &question.values(r#"name="as_of" value=""#)[0];
     let form = [&form[..], &[("as_of", as_of), ("stage", "apply")]].concat();
-    visitor.post("change?state=failed", &form).await.is(200).shows("Deleted 1 job");
+    visitor.post("change?status=failed", &form).await.is(200).shows("Deleted 1 job");
     assert!(early.status().await.is_err());
     assert_eq!(late.status().await.unwrap(), Status::Failed);
     worker.shutdown().await;
@@ -75,7 +75,7 @@ async fn a_wrong_form_says_why_and_changes_nothing() {
     let signal = format!("jobs/{}/signal", job.id());
     for (path, form, reason) in [
         ("change?nmae=other", "action=delete&scope=matching", "no filter named"),
-        ("change?state=dead", "action=delete&scope=matching", "failed"),
+        ("change?status=dead", "action=delete&scope=matching", "failed"),
         ("change", "action=delete&scope=selected", "No job is selected"),
         ("change", "action=delete&scope=selected&id=42", "not the id of a job"),
         ("change", "action=delete", "is missing"),

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use axum::Router;
 use relino::{Context, JobId, Request, Status, job, step};
 use serde_json::{Value, json};
+use tracing_subscriber::prelude::*;
 
 use super::scene::{Scene, TEXT};
 use super::visitor::{Reply, Visitor, open_router, serve};
@@ -65,7 +66,7 @@ async fn users_text_stays_text() {
     for path in scene.pages() {
         visitor.get(&path).await.shows("<u id=forged>&lt;</u><script>");
     }
-    for field in ["name", "queue", "key", "tag", "step", "error", "since", "state", "after"] {
+    for field in ["name", "queue", "key", "tag", "step", "error", "since", "status", "after"] {
         let query = serde_html_form::to_string([(field, TEXT)]).unwrap();
         pages.push(visitor.get(&format!("jobs?{query}")).await);
         pages.push(
@@ -119,14 +120,14 @@ async fn filters_choose_jobs() {
     let queued = app.job(queued, Status::Queued).await.id();
     for (query, ids) in [
         ("name=&queue=&error=&key=&tag=&step=&parent=&since=&until=", &[queued, failed][..]),
-        ("state=FAILED", &[failed]),
+        ("status=FAILED", &[failed]),
         ("name=echo", &[queued]),
         ("queue=mail", &[queued]),
         ("key=k+1", &[queued]),
         ("tag=eu", &[queued]),
         ("error=disk", &[failed]),
         ("since=1h+ago", &[queued, failed]),
-        ("since=2020-01-31&state=failed", &[failed]),
+        ("since=2020-01-31&status=failed", &[failed]),
         ("since=2020-01-31+14:30:00+UTC&until=9999-01-01", &[queued, failed]),
         ("since=100000years", &[queued, failed]),
         ("until=2020-01-31+14:30", &[]),
@@ -136,7 +137,7 @@ async fn filters_choose_jobs() {
         let page = visitor.get(&format!("jobs?{query}")).await.is(200);
         assert_eq!(listed(&page), ids, "{query}");
     }
-    visitor.get("jobs?state=failed").await.shows("Queued 1").shows("Failed 1");
+    visitor.get("jobs?status=failed").await.shows("Queued 1").shows("Failed 1");
     assert_eq!(listed(&visitor.follow(visitor.get("find?q=+k+1+").await).await), [queued]);
     worker.shutdown().await;
 }
@@ -163,7 +164,7 @@ async fn a_wrong_address_says_why() {
     let app = App::new().await;
     let visitor = Visitor::operator(&app).await;
     for (path, status, reason) in [
-        ("jobs?state=dead", 400, "failed"),
+        ("jobs?status=dead", 400, "failed"),
         ("jobs?since=01/02/2027", 400, "is not a time"),
         ("jobs?since=99999999999999999999s", 400, "is not a time"),
         ("jobs?since=1h&until=2h", 400, "swap them"),
@@ -218,4 +219,35 @@ async fn the_timeline_has_each_try_under_its_attempt() {
     let tries = [("Attempt 1", 1), ("pack", 0), ("ship", 2), ("Attempt 2", 1), ("ship", 2)];
     assert_eq!(rows[1..], tries);
     worker.shutdown().await;
+}
+
+#[job(log = true)]
+async fn talkative() -> anyhow::Result<()> {
+    tracing::info!("{TEXT}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_stored_log_is_shown_as_text() {
+    let app = App::new().await;
+    // Handlers run on the test's own thread.
+    let _subscribed = tracing_subscriber::registry().with(relino::log_layer()).set_default();
+    let (worker, visitor) = (app.worker(&["talkative"]).await, Visitor::operator(&app).await);
+    let id = app.job(talkative(), Status::Succeeded).await.id();
+    let page = visitor.get(&format!("jobs/{id}")).await.shows(TEXT);
+    assert!(!page.html.contains("<u id=forged>"));
+    app.run(&format!("jobs show {id}")).await.exits(0).shows(&["INFO", TEXT]);
+    worker.shutdown().await;
+}
+
+#[tokio::test]
+async fn a_search_that_stops_early_says_so_and_goes_on() {
+    let app = App::new().await;
+    let visitor = Visitor::operator(&app).await;
+    let tagged = |n| echo(json!(n)).tag("batch").queue(if n == 0 { "rare" } else { "usual" });
+    let jobs = app.relino.enqueue_many((0..3000).map(tagged)).await.unwrap();
+    let page = visitor.get("jobs?tag=batch&queue=rare").await.shows("No match so far");
+    let mut links = page.urls(" href=\"").into_iter();
+    let next = links.find(|url| url.query_pairs().any(|(name, _)| name == "after")).unwrap();
+    assert!(visitor.get(next.as_str()).await.html.contains(&jobs[0].id().to_string()));
 }

@@ -10,15 +10,6 @@ use sqlx::migrate::{Migration, MigrationType, Migrator};
 use super::*;
 use crate::support::with_connection;
 
-/// A site whose database exists, and has none of relino's tables.
-fn empty_site() -> Site {
-    let site = Site::new();
-    if let Some(path) = site.url.strip_prefix("sqlite://") {
-        std::fs::File::create(path).unwrap();
-    }
-    site
-}
-
 async fn migrate_app(site: &Site) {
     let sql = site.prefixed("CREATE TABLE ns_orders (id bigint)").into_sql_str();
     let migration = Migration::new(1, "orders".into(), MigrationType::Simple, sql, false);
@@ -52,7 +43,7 @@ async fn racing_clients_all_find_the_tables_ready() {
 #[tokio::test]
 async fn the_applications_own_migrations_run_before_or_after_ours() {
     for app_is_first in [true, false] {
-        let site = empty_site();
+        let site = Site::without_tables();
         for is_app in [app_is_first, !app_is_first].repeat(2) {
             match is_app {
                 true => migrate_app(&site).await,
@@ -67,7 +58,7 @@ async fn the_applications_own_migrations_run_before_or_after_ours() {
 
 #[tokio::test]
 async fn migrate_false_creates_nothing_and_uses_what_is_there() {
-    let site = empty_site();
+    let site = Site::without_tables();
     let connect = || site.builder().migrate(false).connect(&site.url);
     for _ in 0..2 {
         let error = connect().await.unwrap_err();
@@ -93,7 +84,7 @@ async fn tables_of_a_newer_version_are_refused_and_left_alone() {
 
 #[tokio::test]
 async fn an_applications_table_with_one_of_our_names_is_an_error() {
-    let site = empty_site();
+    let site = Site::without_tables();
     site.sql("CREATE TABLE ns_history (id bigint); INSERT INTO ns_history VALUES (7)").await;
     let error = soon(site.builder().connect(&site.url)).await.unwrap_err();
     assert_says(error, &format!("{}_history", site.namespace));
@@ -105,7 +96,7 @@ mod sqlite {
 
     #[tokio::test]
     async fn a_read_only_file_can_be_read() {
-        let site = empty_site();
+        let site = Site::without_tables();
         assert_read_only(&site, &url_with(&site, "mode=ro"), "readonly").await;
     }
 
@@ -121,7 +112,7 @@ mod sqlite {
 
     #[tokio::test]
     async fn a_file_that_is_refused_is_left_as_it_was() {
-        let site = empty_site();
+        let site = Site::without_tables();
         site.sql("CREATE TABLE orders (id bigint)").await;
         let bytes = || std::fs::read(site.url.strip_prefix("sqlite://").unwrap()).unwrap();
         let before = bytes();

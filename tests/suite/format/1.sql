@@ -30,7 +30,7 @@ INSERT INTO relino_job (id, run_at, enqueued_at, owner, pass, wake_on, saved, wa
 (X'01A2F3069FF0713192887BD65A543951', 253402300799999, 1799373627378, NULL, 2, 1, NULL, 0, 3, 0, 1, 'format_order', NULL, NULL, '{"key":"listening","keep":3153600000000,"position":{"sequence":"ledger","number":1}}', '{"scheduled_at":1799373627378,"started_at":1799373627384,"spent":17}', '{"case":"listening"}'),
 (X'01A2F3069FF0713192887BD7FD077D94', 253402300799999, 1799373627378, NULL, 2, NULL, NULL, 0, 8, 0, 0, 'format_order', NULL, NULL, '{"key":"behind","keep":3153600000000,"position":{"sequence":"ledger","number":2}}', '{"scheduled_at":1799373627378}', '{"case":"behind"}'),
 (X'01A2F306A001768EB3A8C7CE72639DFC', 253402300799999, 1799373627394, NULL, 2, 1, NULL, 0, 3, 0, 1, 'format_order', NULL, NULL, '{"key":"child","keep":3153600000000,"parent":"01a2f306-9fee-77f0-8091-3fb8a7dbfaff"}', '{"scheduled_at":1799373627394,"started_at":1799373627398,"spent":6}', '{"case":"child"}'),
-(X'01A2F306A014723DA6B193F1732F3CEE', 1799373627412, 1799373627412, 420794081686962937, 1, NULL, NULL, 0, 0, 0, 0, 'relino:schedule', NULL, NULL, '{"key":"beat"}', NULL, '{"schedule":{"timing":{"every":{"secs":2,"nanos":0}},"misfire":"once","overlap":false,"enabled":true},"is_paused":false,"lane":"format_order\tlater","args":"{\"case\":\"tick\"}","options":{"keep":3153600000000}}');
+(X'01A2F306A014723DA6B193F1732F3CEE', 1799373627412, 1799373627412, 420794081686962937, 1, NULL, NULL, 0, 0, 0, 0, 'relino:schedule', NULL, NULL, '{"key":"beat"}', NULL, '{"schedule":{"timing":{"every":2.0},"misfire":"once","overlap":false,"enabled":true},"is_paused":false,"lane":"format_order\tlater","args":"{\"case\":\"tick\"}","options":{"keep":3153600000000}}');
 
 INSERT INTO relino_key (name, job_key, job, renewed) VALUES
 ('format_order', 'behind', X'01A2F3069FF0713192887BD7FD077D94', 0),
@@ -54,7 +54,7 @@ INSERT INTO relino_key (name, job_key, job, renewed) VALUES
 ('relino:sequence:ledger', '2', X'01A2F3069FF0713192887BD7FD077D94', 0);
 
 INSERT INTO relino_node (id, started_at, seen_at, lease, lost_at, jobs, name, catalogue) VALUES
-(420794081686962937, 1799373627363, 1799373627363, 3000, NULL, 0, 'node', '{"host":"localhost","version":null,"queues":{"default":100},"other_queues":100,"jobs":[{"name":"format_order","aliases":[],"description":"","params":["case"],"steps":["format_reserve"],"version":1,"queue":"default","priority":0,"retries":10,"keep":{"secs":3153600000,"nanos":0},"key_ttl":{"secs":604800,"nanos":0},"schedule":null,"shards":1,"route":"any"},{"name":"format_single","aliases":[],"description":"","params":["case"],"steps":[],"version":1,"queue":"default","priority":0,"retries":10,"keep":{"secs":3153600000,"nanos":0},"key_ttl":{"secs":604800,"nanos":0},"schedule":null,"shards":1,"route":"any"}]}');
+(420794081686962937, 1799373627363, 1799373627363, 3000, NULL, 0, 'node', '{"host":"localhost","version":null,"queues":{"default":100},"other_queues":100,"jobs":[{"name":"format_order","aliases":[],"description":"","params":["case"],"steps":["format_reserve"],"version":1,"queue":"default","priority":0,"retries":10,"keep":3153600000.0,"key_ttl":604800.0,"schedule":null,"shards":1,"route":"any"},{"name":"format_single","aliases":[],"description":"","params":["case"],"steps":[],"version":1,"queue":"default","priority":0,"retries":10,"keep":3153600000.0,"key_ttl":604800.0,"schedule":null,"shards":1,"route":"any"}]}');
 
 INSERT INTO relino_pause (paused_at, name) VALUES
 (1799373627359, 'queue:later');

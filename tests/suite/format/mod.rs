@@ -51,15 +51,12 @@ fn first_migration(kind: Kind) -> &'static str {
 
 /// A site with the tables of format 1, and `rows` in them.
 async fn restore(rows: &str) -> Site {
-    let site = Site::new();
+    let site = Site::without_tables();
     let rows = match site.kind() {
         Kind::Sqlite => rows.to_owned(),
         Kind::Postgres => rows.replace("X'", "'"),
         Kind::MySql => format!("SET sql_mode = 'STRICT_ALL_TABLES,NO_BACKSLASH_ESCAPES'; {rows}"),
     };
-    if let Some(path) = site.url.strip_prefix("sqlite://") {
-        std::fs::File::create(path).unwrap();
-    }
     let script = format!("{}\n{rows}", first_migration(site.kind()));
     let script = AssertSqlSafe(script.replace("relino_", &format!("{}_", site.namespace)));
     with_connection!(site, |c| _ = sqlx::raw_sql(script).execute(&mut c).await.unwrap());

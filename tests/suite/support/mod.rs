@@ -47,6 +47,15 @@ impl Site {
         Self { _folder: Some(folder), ..Self::existing(url, namespace) }
     }
 
+    /// A site whose database exists, though relino has not touched it.
+    pub fn without_tables() -> Self {
+        let site = Self::new();
+        if let Some(path) = site.url.strip_prefix("sqlite://") {
+            std::fs::File::create(path).unwrap();
+        }
+        site
+    }
+
     /// The site of another process, or the same one by another way.
     pub fn existing(url: String, namespace: String) -> Self {
         let filter = tracing_subscriber::EnvFilter::try_from_default_env()

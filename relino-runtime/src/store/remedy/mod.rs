@@ -5,13 +5,12 @@ mod restart;
 mod retry;
 
 use std::collections::HashMap;
-use std::time::Duration;
 
 use relino_core::id::JobId;
 use relino_core::status::Status;
 
-pub use self::past::Verdicts;
 use self::past::{Past, lock_ended};
+pub use self::past::{Target, Verdicts};
 pub use self::restart::restart;
 pub use self::retry::{retry, settle};
 use super::line::{self, Traffic};
@@ -21,18 +20,6 @@ use super::reader;
 use super::wake::{self, Kind, Message};
 use crate::db::Session;
 use crate::error::Result;
-
-/// A job to act on.
-#[derive(Clone, Copy)]
-pub struct Target {
-    pub id: JobId,
-    /// Where it stood when it was chosen.
-    pub status: Status,
-    /// How long until it is due again.
-    pub delay: Duration,
-    /// The id of the job that would restart it.
-    pub successor: JobId,
-}
 
 /// Takes out of `targets` those that have ended or come back since they were chosen, and locks the
 /// others. So two operators who do the same thing do it once.

@@ -1,6 +1,7 @@
 //! The ended jobs that an operator acts on, and the reasons to leave one as it is.
 
 use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
 use relino_core::id::JobId;
 use relino_core::job::{Options, State};
@@ -15,6 +16,18 @@ use crate::store::schedule;
 
 pub const WOULD_OVERLAP: &str =
     "another run of its schedule is unfinished, and they may not overlap";
+
+/// A job to act on.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub id: JobId,
+    /// Where it stood when it was chosen.
+    pub status: Status,
+    /// How long until it is due again.
+    pub delay: Duration,
+    /// The id of the job that would restart it.
+    pub successor: JobId,
+}
 
 /// For each job that was changed `Ok`, and for others the reason. One that is left out has not ended.
 pub type Verdicts = HashMap<JobId, Result<(), &'static str>>;

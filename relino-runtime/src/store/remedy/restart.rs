@@ -11,8 +11,7 @@ use relino_core::new_job::{Due, NewJob};
 use relino_core::record::Record;
 use relino_core::status::Status;
 
-use super::Target;
-use super::past::{self, Past, Verdicts, WOULD_OVERLAP, drop_superseded, lock_ended};
+use super::past::{self, Past, Target, Verdicts, WOULD_OVERLAP, drop_superseded, lock_ended};
 use crate::db::{BY_ID, Query, Rows, Session, chunks};
 use crate::error::Result;
 use crate::store::enqueue::enqueue;

@@ -9,8 +9,7 @@ use relino_core::record::Record;
 use relino_core::status::Status;
 use relino_core::{json, remedy};
 
-use super::Target;
-use super::past::{self, Past, Verdicts, WOULD_OVERLAP, drop_superseded, lock_ended};
+use super::past::{self, Past, Target, Verdicts, WOULD_OVERLAP, drop_superseded, lock_ended};
 use crate::db::{BY_ID, Query, Rows, Session, chunks};
 use crate::error::{Error, Result};
 use crate::store::live::{Live, Locked};

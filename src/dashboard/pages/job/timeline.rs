@@ -20,7 +20,7 @@ struct Row {
     place: (u32, bool),
     label: String,
     kind: Option<StepKind>,
-    state: String,
+    status: String,
     tone: &'static str,
     stretch: Stretch,
     /// The failed tries of a step, before the one that `stretch` is of.
@@ -80,7 +80,7 @@ fn queued(stretch: Stretch) -> Row {
         place: (0, false),
         label: "In the queue".to_owned(),
         kind: None,
-        state: String::new(),
+        status: String::new(),
         tone: "plain",
         stretch,
         earlier: Vec::new(),
@@ -135,7 +135,7 @@ fn attempt(number: u32, status: Status, stretch: Stretch) -> Row {
     Row {
         place: (number, false),
         label: format!("Attempt {number}"),
-        state: status.to_string(),
+        status: status.to_string(),
         tone: parts::tone(status),
         ..queued(stretch)
     }
@@ -169,7 +169,7 @@ fn step(step: &StepInfo, failures: &[Failure], end: SystemTime) -> Row {
         // The name of a join is a digest of its children.
         label: if step.kind() == StepKind::Join { "children" } else { step.name() }.to_owned(),
         kind: Some(step.kind()),
-        state: text::word(step.status()),
+        status: text::word(step.status()),
         tone,
         stretch: (step.started_at(), step.ended_at().unwrap_or(end)),
         earlier: failures.iter().filter(is_earlier_try).map(stretch_of).collect(),
@@ -190,7 +190,7 @@ fn line(row: &Row, scale: &Scale, cuts: &[Markup]) -> Markup {
                     bdi { (row.label) }
                     @if let Some(kind) = kind { " " span.muted { (text::word(kind)) } }
                 }
-                span.state { @if !row.state.is_empty() { (parts::badge(row.tone, &row.state)) } }
+                span.status { @if !row.status.is_empty() { (parts::badge(row.tone, &row.status)) } }
                 svg aria-hidden="true" {
                     @for cut in cuts { (cut) }
                     @for stretch in &row.earlier { (bar(scale, *stretch, "bad")) }
