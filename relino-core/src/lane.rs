@@ -5,12 +5,17 @@
 //! and the node that it was routed to, if any. So finding work needs one index and no table of lanes.
 
 use std::cmp::Reverse;
+use std::ops::RangeInclusive;
 
 use crate::id::JobId;
 use crate::time::{Millis, NEVER};
 
-/// The most lanes that one claim divides a queue's free slots among. Each costs a statement.
-const MAX_SHARES: usize = 8;
+/// Among how many lanes one claim divides a queue's room. Each costs a statement, but jobs that were
+/// stored together share pages, so a large claim is spread wider.
+const SHARES: RangeInclusive<usize> = 8..=64;
+
+/// How many jobs make a further statement worth its cost.
+const GOOD_SHARE: usize = 32;
 
 /// The parts of a stored lane.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -86,7 +91,8 @@ pub fn choose<T>(heads: &mut [Head<T>], now: Millis, room: usize) -> Option<(&mu
     let equals = heads.iter().filter(|head| is_due(head) && head.priority == priority).count();
     let due = heads.iter_mut().filter(|head| is_due(head));
     let head = due.min_by_key(|head| (Reverse(head.priority), head.cursor))?;
-    Some((head, room.div_ceil(equals.min(MAX_SHARES))))
+    let shares = (room / GOOD_SHARE).clamp(*SHARES.start(), *SHARES.end());
+    Some((head, room.div_ceil(equals.min(shares))))
 }
 
 #[cfg(test)]

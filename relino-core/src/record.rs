@@ -3,12 +3,13 @@
 use std::time::SystemTime;
 
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::ser::SerializeStruct;
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::fault::{Cause, Fault, StepError};
 use crate::id::JobId;
 use crate::job::State;
-use crate::json::is_default;
+use crate::json::{self, is_default};
 use crate::name;
 use crate::path::without_keys;
 use crate::status::{StepKind, StepStatus};
@@ -128,7 +129,7 @@ impl Record {
 /// The output of a spawn's record: each child, and whether it already existed under its key.
 pub type Children = Vec<(JobId, bool)>;
 
-/// One step, sleep, wait, spawn or join of a job, as it stands.
+/// One step, sleep, wait, spawn or join of a job, as it stands. It serializes with times in RFC 3339.
 #[derive(Clone, Debug)]
 pub struct StepInfo(Record);
 
@@ -207,5 +208,22 @@ impl StepInfo {
     /// When its latest try ended.
     pub fn ended_at(&self) -> Option<SystemTime> {
         self.0.detail.ended_at.map(time::to_system)
+    }
+}
+
+impl Serialize for StepInfo {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut step = serializer.serialize_struct("StepInfo", 10)?;
+        step.serialize_field("name", self.name())?;
+        step.serialize_field("kind", &self.kind())?;
+        step.serialize_field("status", &self.status())?;
+        step.serialize_field("attempt", &self.attempt())?;
+        step.serialize_field("tries", &self.tries())?;
+        step.serialize_field("error", &self.error().map(|error| error.message()))?;
+        step.serialize_field("started_at", &time::format(self.started_at()))?;
+        step.serialize_field("ended_at", &self.ended_at().map(time::format))?;
+        step.serialize_field("due_at", &self.due_at().map(time::format))?;
+        step.serialize_field("output", &self.output().map(json::shown))?;
+        step.end()
     }
 }

@@ -230,6 +230,16 @@ pub struct Draft {
     args: Result<Vec<u8>, String>,
 }
 
+/// What a job's parameter can be, unless it is `#[state]` or `#[tx]`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be stored as an argument of a job",
+    note = "derive serde's `Serialize` and `Deserialize` for it, or take it as `#[state] name: &{Self}`"
+)]
+pub trait Argument: Serialize {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize> Argument for T {}
+
 /// Starts a request for the job that `spec` describes.
 pub fn request(spec: &'static JobSpec) -> Draft {
     let mut args = Vec::with_capacity(64);
@@ -239,7 +249,7 @@ pub fn request(spec: &'static JobSpec) -> Draft {
 
 impl Draft {
     /// Adds the value of the parameter `name`.
-    pub fn arg(mut self, name: &str, value: &impl Serialize) -> Self {
+    pub fn arg(mut self, name: &str, value: &impl Argument) -> Self {
         self.args = self.args.and_then(|mut args| {
             if args.len() > 1 {
                 args.push(b',');

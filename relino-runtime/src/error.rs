@@ -20,7 +20,7 @@ pub enum Error {
     #[error("{0}")]
     Schema(String),
     /// The database refused, or could not be reached.
-    #[error("the database failed: {0}")]
+    #[error("the database failed: {}", reason(.0))]
     Database(Arc<sqlx::Error>),
     /// The database did not answer in time.
     #[error("the database did not answer within {} s", .0.as_secs_f32())]
@@ -60,6 +60,14 @@ impl Error {
             Self::Database(error) => Some(error),
             _ => None,
         }
+    }
+}
+
+/// sqlx would add a line number of PostgreSQL's own source.
+fn reason(error: &sqlx::Error) -> String {
+    match error.as_database_error().map(|error| (error.message(), error.code())) {
+        Some((message, Some(code))) => format!("{message} (code {code})"),
+        _ => error.to_string(),
     }
 }
 

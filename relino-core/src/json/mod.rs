@@ -7,6 +7,7 @@ use std::io;
 
 use serde::Serialize;
 use serde_json::ser::{CompactFormatter, Formatter};
+use serde_json::value::RawValue;
 
 pub use self::shape::MAX_DEPTH;
 use self::shape::too_deep;
@@ -25,6 +26,13 @@ pub fn write(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) -> Result<(),
         finite::check(value)?;
     }
     Ok(())
+}
+
+/// A payload as the very text that was stored, so that every number stays exact. One that is not
+/// JSON becomes a string.
+pub fn shown(text: &str) -> Box<RawValue> {
+    let quoted = |_| serde_json::value::to_raw_value(text);
+    RawValue::from_string(text.to_owned()).or_else(quoted).unwrap_or_default()
 }
 
 /// The JSON of `value`, or why it could not be read back.

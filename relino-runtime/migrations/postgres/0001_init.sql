@@ -6,15 +6,15 @@ CREATE TABLE relino_job (
     id          uuid PRIMARY KEY,
     run_at      bigint NOT NULL,
     enqueued_at bigint NOT NULL,
-    owner       bigint,
     pass        bigint NOT NULL DEFAULT 0,
-    wake_on     bigint,
-    saved       bigint,
     wakes       integer NOT NULL DEFAULT 0,
     status      smallint NOT NULL DEFAULT 0,
     cancelled   smallint NOT NULL DEFAULT 0,
     cleanup     smallint NOT NULL DEFAULT 0,
     lane        text COLLATE "C" NOT NULL,
+    owner       bigint,
+    wake_on     bigint,
+    saved       bigint,
     args        text NOT NULL,
     options     text,
     state       text,
@@ -22,7 +22,9 @@ CREATE TABLE relino_job (
     lost_by     text
 ) WITH (fillfactor = 46, vacuum_truncate = off);
 
-CREATE INDEX relino_job_claim ON relino_job (lane, run_at, id);
+-- The condition holds for every row, but only a query that names a lane can prove it. Without it,
+-- a plan that is made while the table is empty reads this whole index to find each id.
+CREATE INDEX relino_job_claim ON relino_job (lane, run_at, id) WHERE lane IS NOT NULL;
 
 -- A job that is queued for the first time has the status 0, and never enters this.
 CREATE INDEX relino_job_status ON relino_job (status, lane, run_at, id) WHERE status <> 0;
@@ -37,6 +39,16 @@ BEGIN
         JOIN relino_job t ON t.id = ANY(ARRAY[r.id])
         WHERE t.pass = r.pass AND t.owner IS NOT NULL AND t.cancelled = 0
         FOR UPDATE OF t SKIP LOCKED) owned);
+END $$;
+
+-- The same for one job, at less cost.
+CREATE OR REPLACE FUNCTION relino_fence_one(job uuid, job_pass bigint) RETURNS boolean
+LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN
+    PERFORM FROM relino_job t
+    WHERE t.id = job AND t.pass = job_pass AND t.owner IS NOT NULL AND t.cancelled = 0
+    FOR UPDATE SKIP LOCKED;
+    RETURN FOUND;
 END $$;
 
 -- Jobs that have ended. Those on one shelf share a name, queue, status and `keep`.
@@ -57,7 +69,8 @@ CREATE TABLE relino_history (
     pattern     text COLLATE "C"
 );
 
-CREATE INDEX relino_history_shelf ON relino_history (shelf, ended_at, id);
+-- The condition keeps lookups by id away, like that of the claim index.
+CREATE INDEX relino_history_shelf ON relino_history (shelf, ended_at, id) WHERE shelf IS NOT NULL;
 
 -- The steps, sleeps, waits, spawns and joins of each job.
 CREATE TABLE relino_record (

@@ -3,11 +3,8 @@
 use std::time::{Duration, SystemTime};
 
 use relino_core::failure::Failure;
-use relino_core::record::StepInfo;
-use relino_core::time;
+use relino_core::{json, time};
 use serde::{Serialize, Serializer};
-use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
 /// A value whose stored or derived JSON is not the one to show.
 pub trait Shown {
@@ -43,22 +40,16 @@ impl Shown for Duration {
     }
 }
 
-/// A payload is shown as the very text that was stored, so that every number stays exact. One that
-/// is not JSON is shown as a string.
+/// A payload.
 impl Shown for String {
     fn shown(&self) -> impl Serialize {
-        payload(self)
+        json::shown(self)
     }
-}
-
-fn payload(text: &str) -> Box<RawValue> {
-    let quoted = |_| serde_json::value::to_raw_value(text);
-    RawValue::from_string(text.to_owned()).or_else(quoted).unwrap_or_default()
 }
 
 impl Shown for Failure {
     fn shown(&self) -> impl Serialize {
-        json!({
+        serde_json::json!({
             "cause": self.cause(),
             "message": self.message(),
             "messages": self.messages(),
@@ -70,29 +61,5 @@ impl Shown for Failure {
             "started_at": self.started_at().shown(),
             "ended_at": self.ended_at().shown(),
         })
-    }
-}
-
-impl Shown for StepInfo {
-    fn shown(&self) -> impl Serialize {
-        #[derive(Serialize)]
-        struct Step {
-            #[serde(flatten)]
-            facts: Value,
-            output: Option<Box<RawValue>>,
-        }
-
-        let facts = json!({
-            "name": self.name(),
-            "kind": self.kind(),
-            "status": self.status(),
-            "attempt": self.attempt(),
-            "tries": self.tries(),
-            "error": self.error().map(|error| error.message()),
-            "started_at": self.started_at().shown(),
-            "ended_at": self.ended_at().shown(),
-            "due_at": self.due_at().shown(),
-        });
-        Step { facts, output: self.output().map(payload) }
     }
 }

@@ -140,7 +140,6 @@ pub struct JobDetail {
     /// Why it is not running, if it is live.
     pub waits_for: Vec<WaitsFor>,
     /// Its steps, sleeps, waits, spawns and joins, in the order in which they last changed.
-    #[serde(serialize_with = "show")]
     pub steps: Vec<StepInfo>,
     /// The steps that must be marked done or not done before it can go on.
     pub in_doubt: Vec<String>,

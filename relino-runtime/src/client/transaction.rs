@@ -4,6 +4,10 @@ use crate::db::Connection;
 
 /// An open sqlx transaction on relino's database: a [`sqlx::Transaction`], or the connection inside
 /// one, such as a `#[tx]` parameter.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an open transaction",
+    note = "pass `&mut tx` from `pool.begin().await?`, with sqlx 0.9 and relino's feature for that database"
+)]
 pub trait Transaction: Send {
     #[doc(hidden)]
     fn connection(&mut self) -> &mut dyn Connection;

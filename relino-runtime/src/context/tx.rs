@@ -26,7 +26,8 @@ use crate::store::commit::{self, Applied};
 /// The type behind a `#[tx]` parameter.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not the connection of a database that relino is built for",
-    label = "use `&mut PgConnection`, `&mut MySqlConnection` or `&mut SqliteConnection` from sqlx 0.9"
+    label = "use `&mut PgConnection`, `&mut MySqlConnection` or `&mut SqliteConnection` from sqlx 0.9",
+    note = "turn on relino's feature `postgres`, `mysql` or `sqlite`, and check the version of your sqlx"
 )]
 pub trait TxConnection: sqlx::Connection + Transaction + Any {}
 
@@ -53,7 +54,7 @@ pub async fn transact<'a, C: TxConnection>(
     let Some(connection) = connection.downcast_mut::<C>() else {
         let (theirs, ours) = (type_name::<C>(), dialect.name());
         return Err(Fault::invalid(format_args!(
-            "`#[tx]` asks for a `{theirs}`, but relino is on {ours}"
+            "`#[tx]` asks for a `{theirs}`, but relino is on {ours}; a test kit is always on SQLite"
         )));
     };
     let mut busy = db.busy();
@@ -94,11 +95,15 @@ pub async fn transact<'a, C: TxConnection>(
 
     let commit = success(ctx, &output).await?;
     let mut session = Session::own(tx.connection(), &db.schema, Role::Handler);
-    session.script("RELEASE SAVEPOINT relino_tx").await.map_err(|error| {
-        let message =
-            format!("the transaction had ended or failed when the handler returned `Ok`: {error}");
-        Fault::new(Cause::Error, message)
-    })?;
+    session
+        .script(&["RELEASE SAVEPOINT relino_tx;", dialect.after_handler()].concat())
+        .await
+        .map_err(|error| {
+            let message = format!(
+                "the transaction had ended or failed when the handler returned `Ok`: {error}"
+            );
+            Fault::new(Cause::Error, message)
+        })?;
     let mut applied = apply(session, &commit).await?;
     let receipt = applied.receipts.pop().flatten();
     if receipt.is_none() {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use relino_core::fault::{Fault, StepError};
+use relino_core::fault::Fault;
 use relino_core::new_job::Due;
 use relino_core::record::Record;
 use relino_core::status::{StepKind, StepStatus};
@@ -41,23 +41,28 @@ impl Context {
     /// `None` if `timeout` passes first; with a `timeout` of `None` it never does.
     ///
     /// Signals that came early are taken in the order in which they were sent. To wait for one
-    /// name again, give each wait a [`key`](Step::key). A value that is not a `T` is an error.
+    /// name again, give each wait a [`key`](Step::key). A value that is not a `T` fails the wait,
+    /// and a retry of the job then waits for another.
     pub fn wait_for<T: DeserializeOwned>(
         &self,
         name: impl Into<String>,
         timeout: impl Into<Option<Duration>>,
     ) -> Step<'static, Option<T>> {
         let (name, due) = (name.into(), timeout.into().map_or(Due::At(NEVER), Due::After));
-        Step::new(self, decode_signal, move |ctx, key| Box::pin(wait_for(ctx, name, key, due)))
+        let check: Check = |payload| serde_json::from_str::<T>(payload).map(drop);
+        Step::new(self, decode_signal, move |ctx, key| {
+            Box::pin(wait_for(ctx, name, key, due, check))
+        })
     }
 }
 
+/// Tells whether a signal's value has the type that is waited for.
+type Check = fn(&str) -> serde_json::Result<()>;
+
 fn decode_signal<T: DeserializeOwned>(record: &Record) -> Result<Option<T>, Interrupt> {
-    let payload = record.output.as_deref().filter(|_| record.detail.signal.is_some());
-    payload.map(serde_json::from_str).transpose().map_err(|error| {
-        let fault = Fault::invalid(format_args!("the signal's value has another type: {error}"));
-        Interrupt::Error(StepError::new(&record.path, fault))
-    })
+    // A wait that timed out may still name a signal that it had refused.
+    let has_value = record.detail.signal.is_some() && record.detail.fault.is_none();
+    Ok(has_value.then(|| record.decode()).transpose()?)
 }
 
 /// The record of a wait that begins now and ends at `due`.
@@ -105,6 +110,7 @@ async fn wait_for(
     name: String,
     key: Option<String>,
     due: Due,
+    check: Check,
 ) -> Result<Record, Interrupt> {
     let open = Open::new(&ctx.pass, ctx.scope.as_deref());
     let identity =
@@ -112,6 +118,20 @@ async fn wait_for(
     let call = Call::new(&open, identity).await?;
     let (mut record, mut is_stored) = match call.record.clone() {
         Some(record) if record.detail.status == StepStatus::Succeeded => return Ok(record),
+        Some(refused) if refused.detail.status == StepStatus::Failed => {
+            if call.turn.repeats_failure(&refused.detail) {
+                call.deliver_failure().await;
+                return Err(Interrupt::Error(refused.error()));
+            }
+            let mut record = begin(&call, due).await?;
+            (record.detail.signal, record.detail.fault) =
+                (refused.detail.signal, refused.detail.fault);
+            // It may be the code that was mended.
+            match refused.output.filter(|payload| check(payload).is_ok()) {
+                Some(payload) => return accept(&call, record, payload).await,
+                None => (record, false),
+            }
+        }
         Some(record) => (record, true),
         None => (begin(&call, due).await?, false),
     };
@@ -130,7 +150,10 @@ async fn wait_for(
         match mail.first.filter(|signal| signal.sent_at <= due) {
             Some(signal) => {
                 record.detail.signal = Some((name.clone(), signal.number));
-                return end(&call, record, signal.payload).await;
+                return match check(&signal.payload) {
+                    Ok(()) => accept(&call, record, signal.payload).await,
+                    Err(error) => refuse(&call, record, signal.payload, error).await,
+                };
             }
             None if has_timed_out => return end(&call, record, "null".to_owned()).await,
             None => drop(receiving),
@@ -140,4 +163,26 @@ async fn wait_for(
         }
         open.wait(due, Some(mail.wakes + 1)).await?;
     }
+}
+
+async fn accept(call: &Call<'_>, mut record: Record, payload: String) -> Result<Record, Interrupt> {
+    record.detail.fault = None;
+    end(call, record, payload).await
+}
+
+/// Records that the wait has taken a value of another type, and gives its error.
+async fn refuse(
+    call: &Call<'_>,
+    mut record: Record,
+    payload: String,
+    error: serde_json::Error,
+) -> Result<Record, Interrupt> {
+    let fault = Fault::invalid(format_args!("the signal's value has another type: {error}"));
+    let detail = &mut record.detail;
+    (detail.status, detail.round, detail.fault) =
+        (StepStatus::Failed, call.turn.round, Some(fault));
+    record.output = Some(payload);
+    call.save(&record).await?;
+    call.deliver_failure().await;
+    Err(Interrupt::Error(record.error()))
 }

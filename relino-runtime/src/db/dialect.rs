@@ -9,7 +9,8 @@ use super::query::Column;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Engine,
-    /// The transactions of `#[tx]`, which get the server's own settings.
+    /// The transactions of `#[tx]`, which get the server's own settings. Where there is one writer,
+    /// the engine's writes share this connection.
     Handler,
     /// A transaction of the application's, which may stay open for any length of time.
     Caller,
@@ -82,6 +83,11 @@ pub trait Dialect: Send + Sync {
         self.begin()
     }
 
+    /// Sets up the rest of that transaction for relino's own statements.
+    fn after_handler(&self) -> &'static str {
+        ""
+    }
+
     /// Whether a statement that only reads needs what [`Dialect::begin`] sets up.
     fn reads_in_transaction(&self) -> bool {
         false
@@ -131,6 +137,11 @@ pub trait Dialect: Send + Sync {
 
     /// Deletes the rows that [`Dialect::join`] finds, where `filter` holds.
     fn delete(&self, table: &str, key: &[(&str, &str)], filter: Option<&str>) -> String;
+
+    /// Like [`Dialect::delete`] by `id`, for a `filter` that reads nothing of the rows.
+    fn delete_ids(&self, table: &str, filter: &str) -> String {
+        self.delete(table, BY_ID, Some(filter))
+    }
 
     /// Follows an `INSERT … SELECT … WHERE` into `table`, which has a column named `column`, so
     /// that it waits for and then skips rows whose key exists.

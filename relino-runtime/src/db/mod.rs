@@ -74,7 +74,7 @@ impl Db {
             let stop = CancellationToken::new();
             let engine = thread::spawn("relino-engine", stop.clone().cancelled_owned());
             let stop = stop.drop_guard();
-            db.writers = Pool::new(&db.target, &db.schema, Role::Engine, 1);
+            db.writers = Pool::new(&db.target, &db.schema, Role::Handler, 1);
             db.handlers = db.writers.clone();
             db.fairness = Some(Fairness::new());
             db.engine = Some((engine.await?, stop));
@@ -215,6 +215,12 @@ impl Link<'_> {
     /// Commits, if a transaction is open, and gives the connection back.
     pub async fn finish(self) -> Result<()> {
         self.end("COMMIT").await
+    }
+
+    /// Commits, and opens the next transaction in the same round trip.
+    pub async fn renew(mut self) -> Result<Self> {
+        let script = format!("COMMIT; {}", self.db.schema.dialect.begin());
+        self.session().script(&script).await.map(|()| self)
     }
 
     /// Rolls the transaction back, and gives the connection back.

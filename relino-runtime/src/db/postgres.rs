@@ -69,6 +69,15 @@ fn probes(key: &[(&str, &str)]) -> String {
     if key.len() == 1 { first } else { format!("{first} AND {}", matches(&key[1..])) }
 }
 
+/// A queue's statistics are always stale, so the planner is held to the indexes. The settings are
+/// local, so that a pooler cannot pass them on to the application's own sessions.
+macro_rules! use_indexes {
+    () => {
+        "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off;
+         SET LOCAL jit = off; SET LOCAL plan_cache_mode = force_generic_plan"
+    };
+}
+
 impl Dialect for PostgresDialect {
     fn name(&self) -> &'static str {
         NAME
@@ -84,17 +93,19 @@ impl Dialect for PostgresDialect {
     }
 
     fn begin(&self) -> &'static str {
-        // A queue's statistics are always stale, so the planner is held to the indexes. Settings
-        // are local, so that a pooler cannot pass them on to the application's own sessions.
-        "BEGIN ISOLATION LEVEL READ COMMITTED;
-         SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
-         SET LOCAL enable_sort = off; SET LOCAL jit = off;
-         SET LOCAL plan_cache_mode = force_generic_plan;
-         SET LOCAL lock_timeout = 200; SET LOCAL idle_in_transaction_session_timeout = 10000"
+        concat!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED; ",
+            use_indexes!(),
+            "; SET LOCAL lock_timeout = 200; SET LOCAL idle_in_transaction_session_timeout = 10000"
+        )
     }
 
     fn begin_for_handler(&self) -> &'static str {
         "BEGIN"
+    }
+
+    fn after_handler(&self) -> &'static str {
+        use_indexes!()
     }
 
     fn reads_in_transaction(&self) -> bool {
@@ -135,6 +146,13 @@ impl Dialect for PostgresDialect {
         format!("DELETE FROM {{{table}}} t USING {{rows}} WHERE {} AND {filter}", probes(key))
     }
 
+    fn delete_ids(&self, table: &str, filter: &str) -> String {
+        // One scan for all ids takes two thirds of the time of a scan for each.
+        format!(
+            "DELETE FROM {{{table}}} t WHERE t.id = ANY(ARRAY(SELECT r.id FROM {{rows}})) AND {filter}"
+        )
+    }
+
     fn lock(&self) -> &'static str {
         "FOR UPDATE OF t"
     }
@@ -145,7 +163,8 @@ impl Dialect for PostgresDialect {
 
     fn survey(&self) -> &'static str {
         "WITH RECURSIVE head AS (
-             (SELECT lane, run_at FROM {job} WHERE owner IS NULL ORDER BY lane, run_at LIMIT 1)
+             (SELECT lane, run_at FROM {job} WHERE lane >= '' AND owner IS NULL
+              ORDER BY lane, run_at LIMIT 1)
              UNION ALL
              SELECT next.* FROM head, LATERAL (
                  SELECT lane, run_at FROM {job} WHERE lane > head.lane AND owner IS NULL

@@ -29,24 +29,31 @@ impl<'a> Query<'a> {
 
     /// Like [`Query::rows`], but of many rows it sends a number that all share once, and a text that
     /// none has not at all. Each choice of those is a statement to prepare, so few rows are left be.
-    /// No column's name may begin with another's.
     pub fn folded_rows<T>(mut self, mut rows: Rows<'a, T>) -> Self {
+        let mut shared = String::new();
         if rows.items.len() >= 64 {
             rows.columns.retain(|Column { name, cells }| {
-                let stand_in = match cells {
-                    Cells::Text(cells) if cells.iter().all(Option::is_none) => "NULL".to_owned(),
+                shared += &match cells {
+                    Cells::Text(cells) if cells.iter().all(Option::is_none) => {
+                        format!(", NULL AS {name}")
+                    }
                     Cells::Int(cells)
                         if let Some(first) = cells[0]
                             && cells.iter().all(|cell| *cell == Some(first)) =>
                     {
                         self.binds.push((name, Value::Int(first)));
-                        format!("{{{name}}}")
+                        format!(", {{{name}}} AS {name}")
                     }
                     _ => return true,
                 };
-                self.text = self.text.replace(&format!("r.{name}"), &stand_in).into();
                 false
             });
+        }
+        if !shared.is_empty() {
+            self.text = self
+                .text
+                .replace("{rows}", &format!("(SELECT r.*{shared} FROM {{rows}}) r"))
+                .into();
         }
         self.rows(rows)
     }

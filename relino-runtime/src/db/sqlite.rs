@@ -7,7 +7,7 @@ use sqlx::sqlite::{SqliteArguments, SqliteConnectOptions, SqliteRow, SqliteSynch
 use sqlx::{ConnectOptions, Sqlite, SqliteConnection};
 
 use super::connection::{Connection, Guard, driver};
-use super::dialect::{CLAIMED, Claim, Class, Dialect, assignments, matches};
+use super::dialect::{CLAIMED, Claim, Class, Dialect, Role, assignments, matches};
 use super::query::{self, Cells, Column, Value};
 
 pub struct SqliteDialect;
@@ -67,6 +67,11 @@ impl Dialect for SqliteDialect {
 
     fn now(&self) -> Option<&'static str> {
         None
+    }
+
+    fn settings(&self, role: Role) -> Option<&'static str> {
+        // The writer's batches outgrow the default of 2 MB, and would be spilled and read back.
+        (role == Role::Handler).then_some("PRAGMA cache_size = -6000")
     }
 
     fn begin(&self) -> &'static str {

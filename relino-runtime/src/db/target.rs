@@ -43,8 +43,11 @@ impl Target {
                 return Err(Error::Invalid(reason.to_owned()));
             }
         };
+        if feature != "sqlite" && has_split_login(rest) {
+            return Err(unreadable("an `@` comes after its host"));
+        }
         let url = format!("{feature}:{rest}");
-        let target = match feature {
+        let target: sqlx::Result<_> = match feature {
             #[cfg(feature = "sqlite")]
             "sqlite" => url.parse().map(|options| Self::Sqlite(Box::new(options))),
             #[cfg(feature = "postgres")]
@@ -56,12 +59,7 @@ impl Target {
                 return Err(Error::Invalid(reason));
             }
         };
-        target.map_err(|error| {
-            Error::Invalid(format!(
-                "the database URL cannot be read ({error}); percent-encode characters such as `#`, \
-                 `/` and `?` in a password"
-            ))
-        })
+        target.map_err(unreadable)
     }
 
     pub fn dialect(&self) -> &'static dyn Dialect {
@@ -100,6 +98,23 @@ impl Target {
         }
         Ok(connection)
     }
+}
+
+/// Whether a raw `/`, `?` or `#` has cut a password short, so that its pieces would be taken for a
+/// host and a database, and be looked up and printed. An `@` in a parameter's value is no sign of it.
+fn has_split_login(rest: &str) -> bool {
+    let address = rest.strip_prefix("//").unwrap_or(rest);
+    let tail = address.find(['/', '?', '#']).map_or("", |end| &address[end..]);
+    tail.split_once('@').is_some_and(|(before, _)| {
+        before.split_once('?').is_none_or(|(_, parameters)| !parameters.contains('='))
+    })
+}
+
+fn unreadable(reason: impl fmt::Display) -> Error {
+    Error::Invalid(format!(
+        "the database URL cannot be read ({reason}); percent-encode characters such as `#`, `/` and \
+         `?` in a password"
+    ))
 }
 
 impl From<&str> for Database {

@@ -18,16 +18,10 @@ pub struct Ending<'a> {
 /// Ends each job whose `pass` still matches.
 pub async fn store(session: &mut Session<'_>, endings: &[Ending<'_>]) -> Result<()> {
     let dialect = session.dialect();
-    let passes = || Rows::of(endings).id("id", |job| job.id).int("pass", |job| job.pass);
-    let delete =
-        |filter| Query::new(dialect.delete("job", BY_ID, Some(filter))).folded_rows(passes());
-    if endings.iter().all(|job| job.end.keep == Some(0))
-        && session.execute(&delete("t.pass = r.pass AND t.wakes = 0")).await?
-            == endings.len() as u64
-    {
+    if forget(session, endings).await? {
         return Ok(());
     }
-
+    let passes = || Rows::of(endings).id("id", |job| job.id).int("pass", |job| job.pass);
     let outcomes = passes()
         .int("shelf", |job| job.end.shelf)
         .int("status", |job| job.end.status as i64)
@@ -45,5 +39,17 @@ pub async fn store(session: &mut Session<'_>, endings: &[Ending<'_>]) -> Result<
          WHERE t.pass = r.pass AND {IS_KEPT} {lock}"
     );
     session.execute(&Query::new(copy).folded_rows(outcomes)).await?;
-    session.execute(&delete("t.pass = r.pass")).await.map(drop)
+    let delete = Query::new(dialect.delete("job", BY_ID, Some("t.pass = r.pass")));
+    session.execute(&delete.folded_rows(passes())).await.map(drop)
+}
+
+/// Deletes jobs that leave no history and are all in the same pass. Gives whether that was all.
+async fn forget(session: &mut Session<'_>, endings: &[Ending<'_>]) -> Result<bool> {
+    let pass = endings.first().map_or(0, |job| job.pass);
+    if !endings.iter().all(|job| job.end.keep == Some(0) && job.pass == pass) {
+        return Ok(false);
+    }
+    let delete = Query::new(session.dialect().delete_ids("job", "t.pass = {pass} AND t.wakes = 0"));
+    let delete = delete.rows(Rows::of(endings).id("id", |job| job.id)).bind("pass", pass);
+    Ok(session.execute(&delete).await? == endings.len() as u64)
 }

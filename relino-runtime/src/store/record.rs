@@ -25,16 +25,26 @@ pub async fn put(session: &mut Session<'_>, records: &[Entry<'_>]) -> Result<()>
 }
 
 /// Stores checkpoints that each add one record, in one compound statement. Gives whether it stored
-/// all. It overwrites nothing and is fenced, so it does no harm if it lands late or twice.
+/// all, and fails if one exists. It overwrites nothing and is fenced, so it does no harm if it
+/// lands late or twice.
 pub async fn add_if_owned(session: &mut Session<'_>, commits: &[&Commit]) -> Result<bool> {
     let records = commits.iter().filter_map(|commit| Some((*commit, commit.sole_record()?)));
     let records: Vec<_> = records.collect();
+    if let [(commit, Record { path, output: Some(output), detail })] = records[..] {
+        // A chain of steps waits for each in turn, and arrays would take a fifth of that time.
+        let insert = "INSERT INTO {record} (job, path, detail, output)
+                      SELECT {id}, {path}, {detail}, {output} WHERE {fence_one}({id}, {pass})";
+        let detail = json::own(detail);
+        let insert = Query::new(insert).bind("id", commit.id).bind("pass", commit.pass);
+        let insert =
+            insert.bind("path", &**path).bind("detail", &*detail).bind("output", &**output);
+        return Ok(session.execute(&insert).await? == commits.len() as u64);
+    }
     let rows = rows(&records, |(commit, record)| (commit.id, record, record.output.as_deref()));
     let insert = "WITH new AS (SELECT * FROM {rows})
                   INSERT INTO {record} (job, path, detail, output)
                   SELECT job, path, detail, output FROM new
-                  WHERE (SELECT {fence}(array_agg(job), array_agg(pass)) FROM new)
-                  ON CONFLICT DO NOTHING";
+                  WHERE (SELECT {fence}(array_agg(job), array_agg(pass)) FROM new)";
     let insert = Query::new(insert).rows(rows.int("pass", |(commit, _)| commit.pass));
     Ok(session.execute(&insert).await? == commits.len() as u64)
 }

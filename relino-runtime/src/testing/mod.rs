@@ -64,7 +64,7 @@ impl KitBuilder {
         self
     }
 
-    /// Creates the database.
+    /// Creates the database, and gives the kit.
     pub async fn start(self) -> Result<Kit> {
         let folder = tempfile::tempdir().map_err(sqlx::Error::Io)?;
         let options = SqliteConnectOptions::new().filename(folder.path().join("relino.db"));
@@ -107,6 +107,7 @@ impl Kit {
     pub fn builder() -> KitBuilder {
         let mut settings = Settings::default();
         (settings.checks_state, settings.starts_schedules, settings.prunes) = (false, false, false);
+        settings.sweeps_at_start = true;
         KitBuilder { settings, now: SystemTime::now() }
     }
 

@@ -10,12 +10,12 @@ use relino_core::time::{self, Millis};
 use tokio::sync::watch;
 
 use super::node::Node;
-use super::queue::{Queue, Ready, STALE};
+use super::queue::{MAX_CLAIM, Queue, Ready, STALE};
 use super::run;
 use super::vitals::Backlog;
 use crate::builtin;
 use crate::context::{Code, Lease};
-use crate::db::{RetryDelay, Session, session};
+use crate::db::{Link, RetryDelay, Session, session};
 use crate::error::Result;
 use crate::registry::LINK_HINT;
 use crate::store::claim;
@@ -87,18 +87,33 @@ impl Fetcher {
             return Ok(());
         }
 
-        self.is_hinted |= self.hints.has_changed().unwrap_or(false);
-        self.hints.mark_unchanged();
-        if Instant::now() >= self.next_survey() {
+        if self.needs_survey() {
             self.survey().await?;
         }
         let now = self.now();
-        if self.sources.values().any(|source| source.is_due(now) && source.queue.room() > 0) {
-            self.claim(&lease, now).await
-        } else {
+        if !self.can_claim(now) {
             self.idle(now).await;
-            Ok(())
+            return Ok(());
         }
+        let mut link = node.store().db.write().await?;
+        while let Some(next) = self.claim(link, &lease).await? {
+            let is_held_up = !lease.is_held() || node.is_stopping() || node.unsaved.is_full();
+            if is_held_up || self.needs_survey() || !self.can_claim(self.now()) {
+                return next.finish().await;
+            }
+            link = next;
+        }
+        Ok(())
+    }
+
+    fn needs_survey(&mut self) -> bool {
+        self.is_hinted |= self.hints.has_changed().unwrap_or(false);
+        self.hints.mark_unchanged();
+        Instant::now() >= self.next_survey()
+    }
+
+    fn can_claim(&self, now: Millis) -> bool {
+        self.sources.values().any(|source| source.is_due(now) && source.queue.room() > 0)
     }
 
     fn now(&self) -> Millis {
@@ -178,25 +193,32 @@ impl Fetcher {
         source.heads.push(Head::new((text.into(), code), priority, run_at));
     }
 
-    /// Fills every queue that has room, in one transaction.
-    async fn claim(&mut self, lease: &Arc<Lease>, now: Millis) -> Result<()> {
-        let node = self.node.clone();
+    /// Fills every queue that has room, and commits. In a flood it gives the next transaction, so
+    /// that the next claim is under way before the jobs of this one take the threads.
+    async fn claim<'a>(
+        &mut self,
+        mut link: Link<'a>,
+        lease: &Arc<Lease>,
+    ) -> Result<Option<Link<'a>>> {
+        let (node, now) = (self.node.clone(), self.now());
         // After an error the cursors are past jobs that were never claimed.
         let was_hinted = std::mem::replace(&mut self.is_hinted, true);
-        let mut link = node.store().db.write().await?;
         let mut claims = Vec::new();
         for source in self.sources.values_mut() {
             claims
                 .push((source.queue.clone(), source.claim(&mut link.session(), lease, now).await?));
         }
-        if let Err(error) = link.finish().await {
-            let jobs: Vec<_> = claims
-                .iter()
-                .flat_map(|(_, jobs)| jobs)
-                .map(|ready| (ready.job.id, ready.job.pass))
-                .collect();
+        let is_flood = claims.iter().any(|(_, jobs)| jobs.len() == MAX_CLAIM)
+            && !link.session().dialect().has_one_writer();
+        let next = match is_flood {
+            true => link.renew().await.map(Some),
+            false => link.finish().await.map(|()| None),
+        };
+        if next.is_err() {
+            let jobs = claims.iter().flat_map(|(_, jobs)| jobs);
+            let jobs: Vec<_> = jobs.map(|ready| (ready.job.id, ready.job.pass)).collect();
             disown(&node, lease, &jobs).await?;
-            return Err(error);
+            return next;
         }
         self.is_hinted = was_hinted;
         for (queue, jobs) in claims.into_iter().filter(|(_, jobs)| !jobs.is_empty()) {
@@ -207,7 +229,7 @@ impl Fetcher {
                     .spawn_on(run::fill_slot(node.clone(), queue.clone(), job), &node.runtime);
             }
         }
-        Ok(())
+        next
     }
 
     /// Waits until a survey or a claim may be worth making.

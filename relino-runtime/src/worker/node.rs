@@ -12,7 +12,7 @@ use tokio::sync::{Notify, Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::heartbeat::Beat;
-use super::queue::MAX_AHEAD;
+use super::queue::MAX_CLAIM;
 use super::settings::Settings;
 use super::vitals::Vitals;
 use crate::context::Host;
@@ -67,7 +67,7 @@ impl Node {
             runtime: Handle::current(),
             has_letters: Notify::new(),
             has_owed_wakes: Notify::new(),
-            unsaved: Tally::with_limit(4 * MAX_AHEAD),
+            unsaved: Tally::with_limit(4 * MAX_CLAIM),
             has_room: Notify::new(),
             trial: Arc::new(Semaphore::new(1)),
             stopping: CancellationToken::new(),

@@ -12,7 +12,10 @@ use crate::context::{Code, Lease};
 /// A node claims ahead what it would start within this long at its present pace.
 const HORIZON: Duration = Duration::from_millis(40);
 
-pub const MAX_AHEAD: usize = 2000;
+/// The most jobs that one claim takes for a queue.
+pub const MAX_CLAIM: usize = 2000;
+
+const MAX_AHEAD: usize = 2 * MAX_CLAIM;
 const MAX_AHEAD_BYTES: usize = 2 << 20;
 
 /// A job that has waited this long for a slot is given back, for another node to take.
@@ -78,7 +81,7 @@ impl Queue {
         let room = (self.slots - inner.running)
             .saturating_add(inner.target())
             .saturating_sub(inner.ahead.len());
-        if inner.is_low() { room.min(2 * MAX_AHEAD) } else { 0 }
+        if inner.is_low() { room.min(MAX_CLAIM) } else { 0 }
     }
 
     /// Takes in claimed jobs. Gives those for which a slot was free; each now holds one.

@@ -39,11 +39,11 @@ struct Reaper {
 pub async fn reap(node: Arc<Node>) {
     let (mut beats, pause) = (node.beats.clone(), node.settings.heartbeat());
     let mut reaper = Reaper {
+        must_sweep: node.settings.sweeps_at_start,
         node,
         known: HashSet::new(),
         next_sweep: Instant::now() + pause / 2,
         pause,
-        must_sweep: false,
         must_ensure_schedules: false,
     };
     loop {

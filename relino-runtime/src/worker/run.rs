@@ -1,6 +1,7 @@
 //! Runs one claimed job, in stages.
 
 use std::ops::ControlFlow::{Break, Continue};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -52,7 +53,7 @@ async fn run(node: &Node, Ready { job, code, lease }: Ready, began: Instant) {
             },
         }
     };
-    let (status, commit) = stages.instrument(span).await;
+    let (status, commit) = pin!(stages).instrument(span).await;
     status.inspect(|status| meter::note(node, &pass, *status, began.elapsed()));
     let Some(commit) = commit else { return };
     // A suspect keeps its place until its outcome is stored, or the next could take it down too.

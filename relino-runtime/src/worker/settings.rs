@@ -26,6 +26,8 @@ pub(crate) struct Settings {
     pub checks_state: bool,
     pub starts_schedules: bool,
     pub prunes: bool,
+    /// Whether jobs with no owner are looked for at once, rather than after a heartbeat.
+    pub sweeps_at_start: bool,
     #[cfg(feature = "testing")]
     pub probe: Option<crate::context::Probe>,
 }
@@ -48,6 +50,7 @@ impl Default for Settings {
             checks_state: true,
             starts_schedules: true,
             prunes: true,
+            sweeps_at_start: false,
             #[cfg(feature = "testing")]
             probe: None,
         }

@@ -52,7 +52,10 @@ fn row(job: &JobSummary, now: SystemTime) -> [String; 6] {
         (_, Some(at), _) => ("due", at),
         _ => ("enqueued", job.enqueued_at),
     };
-    let error = job.last_error.as_ref().filter(|_| job.status != Status::Succeeded);
+    let error = job
+        .last_error
+        .as_ref()
+        .filter(|_| !matches!(job.status, Status::Succeeded | Status::Waiting));
     [
         job.id.to_string(),
         job.name.clone(),

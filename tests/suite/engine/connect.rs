@@ -57,6 +57,9 @@ async fn a_url_that_cannot_be_read_is_refused_without_its_password() {
         ("app:hunter2@127.0.0.1/app", "starts with `sqlite:`"),
         ("postgres://app:hunter2#x@127.0.0.1/app", "percent-encode"),
         ("mysql://app:hunter2/x@127.0.0.1/app", "percent-encode"),
+        ("postgres://app:x@127.0.0.1:1/hunter2@127.0.0.1/app", "percent-encode"),
+        ("postgres://app:x@127.0.0.1:1?hunter2@127.0.0.1/app", "percent-encode"),
+        ("mysql://app:x@127.0.0.1:1#hunter2@127.0.0.1/app", "percent-encode"),
     ];
     for (url, mend) in cases {
         let error = Relino::connect(url).await.unwrap_err();
@@ -74,6 +77,7 @@ async fn a_wrong_password_is_reported_and_never_printed() {
     assert!(!format!("{:?}", Database::from(&url)).contains(SECRET));
     let error = soon(site.builder().connect(url)).await.unwrap_err();
     assert_says(&error, "password");
+    assert!(!error.to_string().contains("at line"), "{error}");
     assert_keeps_secret(&error);
 }
 

@@ -1,10 +1,11 @@
-//! Notifications and poolers.
+//! Notifications, plans and poolers.
 
 use std::process::Stdio;
 
 use futures_util::future::try_join_all;
 use sqlx::any::AnyConnectOptions;
 use sqlx::postgres::{PgConnectOptions, PgListener};
+use sqlx::{Connection, Row};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
@@ -49,6 +50,24 @@ async fn polling_alone_finishes_everything() {
         worker.shutdown().await;
     });
     assert_eq!((count.await, probe.events().len()), (0, 100));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_plan_that_is_made_while_the_tables_are_empty_finds_jobs_by_their_keys() {
+    let (site, ..) = setup().await;
+    site.sql("ANALYZE ns_job, ns_history").await;
+    let mut connection = sqlx::PgConnection::connect(&site.url).await.unwrap();
+    for table in ["ns_job", "ns_history"] {
+        let explain = site.prefixed(&format!(
+            "SET enable_seqscan = off; SET enable_bitmapscan = off;
+             EXPLAIN SELECT pass FROM {table} WHERE id = '{}'",
+            uuid::Uuid::nil()
+        ));
+        let plan = sqlx::raw_sql(explain).fetch_all(&mut connection).await.unwrap();
+        let scan: String = plan[0].get(0);
+        assert!(scan.contains("_pkey"), "{scan}");
+    }
 }
 
 /// A PgBouncer on a socket of its own, in front of the test's server.

@@ -3,6 +3,7 @@
 use std::assert_matches;
 use std::time::Duration;
 
+use relino::admin::Action;
 use relino::{Cause, Context, Error, JobId, Status, StepStatus, job};
 use serde_json::{Value, json};
 
@@ -38,6 +39,58 @@ async fn a_signal_reaches_a_waiting_job_by_id_or_by_name_and_key() {
     sender.handle::<Value>(first.id()).signal("value", 1).await.unwrap();
     assert_eq!(output(&first).await, [1]);
     assert!(sender.find::<Value>("signals_collect", "Order 7").await.unwrap().is_none());
+}
+
+#[tokio::test]
+async fn after_a_signal_of_another_type_a_retry_waits_for_the_next() {
+    let app = App::running(COLLECT).await;
+    let job = app.submit(signals_collect(2)).await;
+    for wrong in ["one", "two"] {
+        job.signal("value", wrong).await.unwrap();
+        let message = failure(&job).await.message();
+        assert!(message.contains("another type") && message.contains(wrong), "{message}");
+        assert_eq!(job.steps().await.unwrap()[0].status(), StepStatus::Failed);
+        app.relino.admin().change_job(Action::Retry, job.id()).await.unwrap();
+        reaches(&job, Status::Waiting).await;
+    }
+    job.signal("value", 1).await.unwrap();
+    job.signal("value", 2).await.unwrap();
+    assert_eq!(output(&job).await, [1, 2]);
+}
+
+#[job]
+async fn signals_mended(ctx: &Context, #[state] probe: &Probe) -> anyhow::Result<Option<String>> {
+    if probe.count("mended") == 0 {
+        ctx.wait_for::<u32>("value", None).await?;
+    }
+    Ok(ctx.wait_for("value", None).await?)
+}
+
+#[tokio::test]
+async fn a_signal_that_was_refused_reaches_code_that_has_been_mended() {
+    let app = App::running(&["signals_mended"]).await;
+    let job = app.submit(signals_mended()).await;
+    job.signal("value", "text").await.unwrap();
+    assert_eq!(failure(&job).await.step(), Some("value"));
+    app.probe.note("mended");
+    app.relino.admin().change_job(Action::Retry, job.id()).await.unwrap();
+    assert_eq!(output(&job).await.as_deref(), Some("text"));
+}
+
+#[job]
+async fn signals_tolerant(ctx: &Context) -> anyhow::Result<(bool, Option<u32>)> {
+    let was_refused = ctx.wait_for::<u32>("value", None).key(1).await.is_err();
+    ctx.sleep("replay", Duration::from_millis(20)).await?;
+    Ok((was_refused, ctx.wait_for("value", None).key(2).await?))
+}
+
+#[tokio::test]
+async fn a_refusal_that_the_job_has_moved_on_from_is_replayed() {
+    let app = App::running(&["signals_tolerant"]).await;
+    let job = app.submit(signals_tolerant()).await;
+    job.signal("value", "text").await.unwrap();
+    job.signal("value", 2).await.unwrap();
+    assert_eq!(output(&job).await, (true, Some(2)));
 }
 
 #[tokio::test]
