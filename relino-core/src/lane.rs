@@ -5,14 +5,12 @@
 //! and the node that it was routed to, if any. So finding work needs one index and no table of lanes.
 
 use std::cmp::Reverse;
-use std::ops::RangeInclusive;
 
 use crate::id::JobId;
 use crate::time::{Millis, NEVER};
 
-/// Among how many lanes one claim divides a queue's room. Each costs a statement, but jobs that were
-/// stored together share pages, so a large claim is spread wider.
-const SHARES: RangeInclusive<usize> = 8..=64;
+/// Among how many lanes any claim may divide a queue's room. Each costs a statement.
+pub const FEW_SHARES: usize = 8;
 
 /// How many jobs make a further statement worth its cost.
 const GOOD_SHARE: usize = 32;
@@ -85,13 +83,18 @@ impl<T> Head<T> {
 
 /// Chooses the lane to claim from next, and how many of a queue's `room` jobs to take from it: the
 /// highest priority first, and among equals the one whose front has waited longest.
-pub fn choose<T>(heads: &mut [Head<T>], now: Millis, room: usize) -> Option<(&mut Head<T>, usize)> {
+pub fn choose<T>(
+    heads: &mut [Head<T>],
+    now: Millis,
+    room: usize,
+    most_shares: usize,
+) -> Option<(&mut Head<T>, usize)> {
     let is_due = |head: &Head<T>| head.cursor.run_at <= now;
     let priority = heads.iter().filter(|head| is_due(head)).map(|head| head.priority).max()?;
     let equals = heads.iter().filter(|head| is_due(head) && head.priority == priority).count();
     let due = heads.iter_mut().filter(|head| is_due(head));
     let head = due.min_by_key(|head| (Reverse(head.priority), head.cursor))?;
-    let shares = (room / GOOD_SHARE).clamp(*SHARES.start(), *SHARES.end());
+    let shares = (room / GOOD_SHARE).min(most_shares).max(FEW_SHARES);
     Some((head, room.div_ceil(equals.min(shares))))
 }
 
@@ -120,10 +123,18 @@ mod tests {
             Head::new("future", 9, 11),
         ];
         let mut order = Vec::new();
-        while let Some((head, share)) = choose(&mut heads, 10, 100) {
+        while let Some((head, share)) = choose(&mut heads, 10, 100, FEW_SHARES) {
             order.push((head.lane, share));
             head.exhaust();
         }
         assert_eq!(order, [("urgent, older", 50), ("urgent, newer", 100), ("old", 100)]);
+    }
+
+    #[test]
+    fn only_a_large_claim_is_spread_over_many_lanes() {
+        let mut heads: Vec<_> = (0..100).map(|lane| Head::new(lane, 0, 1)).collect();
+        for (room, most_shares, share) in [(80, 64, 10), (3200, 64, 50), (3200, FEW_SHARES, 400)] {
+            assert_eq!(choose(&mut heads, 10, room, most_shares).unwrap().1, share);
+        }
     }
 }

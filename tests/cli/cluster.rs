@@ -90,6 +90,12 @@ async fn doctor_tells_of_a_wrong_clock_or_a_late_schedule() {
 
     let app = App::new().await;
     app.relino.schedule("hourly", Schedule::every(HOUR), echo(json!(1))).await.unwrap();
+    let worker = app.worker(&["echo"]).await;
+    eventually(async || {
+        app.site.sql("SELECT count(*) FROM ns_job WHERE state IS NOT NULL").await == [1]
+    })
+    .await;
+    worker.shutdown().await;
     let mut command = app.command("faketime");
     let report = output(command.args(["-f", "+3h", BINARY, "doctor"]), b"").await.exits(5);
     // SQLite has no clock but that of the process.

@@ -64,10 +64,10 @@ async fn run(ctx: &Context) -> Result<(), Interrupt> {
 
 /// Notes which runs have ended. Gives the schedule's wake counter, as it was no later than that.
 async fn follow_runs(pass: &Pass, standing: &mut Standing) -> Result<i64> {
-    let (finds, runs) = (&pass.store().finds, standing.runs.clone());
-    let own = finds.call(pass.job.id, None).await?;
-    let found = try_join_all(runs.iter().map(|run| finds.call(*run, None))).await?;
-    for (run, found) in runs.into_iter().zip(found) {
+    let ids: Vec<_> = std::iter::once(pass.job.id).chain(standing.runs.clone()).collect();
+    let mut found = pass.store().finds.call(ids, None).await?.into_iter();
+    let own = found.next().flatten();
+    for (run, found) in standing.runs.clone().into_iter().zip(found) {
         match found {
             Some(job) => {
                 job.ended_at.into_iter().for_each(|at| standing.ended(run, job.status, at))

@@ -50,7 +50,7 @@ impl<T> Handle<T> {
 
     /// Where the job stands.
     pub async fn status(&self) -> Result<Status> {
-        let found = self.relino.store().finds.call(self.id(), self.relino.deadline()).await?;
+        let found = self.relino.store().find(self.id(), self.relino.deadline()).await?;
         found.map(|job| job.status).ok_or(Error::NotFound(self.id()))
     }
 
@@ -90,7 +90,7 @@ impl<T> Handle<T> {
         let (mut end, mut pause) = (store.shared.watchers.watch(id), FIRST_POLL);
         loop {
             if self.status().await?.has_ended() {
-                match store.outcomes.call(id, self.relino.deadline()).await? {
+                match store.outcomes.call(vec![id], self.relino.deadline()).await?.pop().flatten() {
                     Some(Ended::Succeeded(output)) => {
                         let mismatch =
                             |error| format!("the output of job {id} has another type: {error}");

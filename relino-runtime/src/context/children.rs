@@ -23,9 +23,8 @@ use super::flow::Stop;
 use super::future::{Step, interrupt};
 use super::job::Context;
 use super::journal::Identity;
-use crate::db::session;
 use crate::error::Error;
-use crate::store::query::{self, Ended};
+use crate::store::query::{Ended, Found};
 
 /// A job that already existed under a child's key wakes its own parent, if any, and so is polled.
 const POLL_DUPLICATES: Duration = Duration::from_secs(1);
@@ -247,16 +246,15 @@ pub async fn join(
         None => Some(wait_for_ends(&call, &children).await?),
     };
 
-    let db = &ctx.pass.store().db;
-    let outcomes = session!(db.read(), None, |session| query::outcomes(session, &ids).await?);
+    let outcomes = ctx.pass.store().outcomes.call(ids.clone(), None);
     let outcomes = outcomes.await.map_err(|_| Interrupt::Stop(Stop::Abandoned))?;
     let (mut faults, mut error_bytes) = (recorded.unwrap_or_default(), 0);
-    let mut result = |id: &JobId| {
+    let mut result = |(id, outcome): (&JobId, Option<Ended>)| {
         let path = format!("child {id}");
-        let fault = match (faults.get(id), outcomes.get(id)) {
+        let fault = match (faults.get(id), outcome) {
             (Some(fault), _) => fault.clone(),
             (None, Some(Ended::Succeeded(json))) => {
-                return Ok(Record { path, output: Some(json.clone()), ..Record::default() });
+                return Ok(Record { path, output: Some(json), ..Record::default() });
             }
             (None, Some(Ended::Failed(failure))) => {
                 let mut fault = failure.for_parent();
@@ -274,7 +272,7 @@ pub async fn join(
         faults.insert(*id, fault.clone());
         Err(StepError::new(&path, fault))
     };
-    let results = ids.iter().map(&mut result).collect();
+    let results = ids.iter().zip(outcomes).map(&mut result).collect();
 
     if let Some(mut record) = draft {
         record.detail.status =
@@ -304,19 +302,19 @@ async fn wait_for_ends(call: &Call<'_>, children: &Children) -> Result<Record, I
     let ids: Vec<_> =
         std::iter::once(pass.job.id).chain(children.iter().map(|(id, _)| *id)).collect();
     loop {
-        let found = session!(db.read(), None, |session| query::find(session, &ids).await?);
-        let found = found.await.map_err(|_| Interrupt::Stop(Stop::Abandoned))?;
-        let is_live = |id| found.get(id).is_some_and(|job| !job.status.has_ended());
-        let own: HashSet<_> =
-            children.iter().filter(|(id, duplicate)| !duplicate && is_live(id)).collect();
-        let has_duplicate = children.iter().any(|(id, duplicate)| *duplicate && is_live(id));
-        if own.is_empty() && !has_duplicate {
+        let found = pass.store().finds.call(ids.clone(), None).await;
+        let found = found.map_err(|_| Interrupt::Stop(Stop::Abandoned))?;
+        let is_live = |job: &Option<Found>| job.as_ref().is_some_and(|job| !job.status.has_ended());
+        let live = children.iter().zip(&found[1..]).filter(|(_, job)| is_live(job));
+        let (duplicates, own): (HashSet<_>, HashSet<_>) =
+            live.map(|(child, _)| *child).partition(|(_, is_duplicate)| *is_duplicate);
+        if own.is_empty() && duplicates.is_empty() {
             return Ok(record);
         }
         if !std::mem::replace(&mut is_stored, true) {
             call.save(&record).await?;
         }
-        let wakes = found.get(&pass.job.id).map_or(0, |job| job.wakes);
+        let wakes = found[0].as_ref().map_or(0, |job| job.wakes);
         match own.len() {
             0 => call.open.wait(db.clock().after(POLL_DUPLICATES), None).await?,
             live => call.open.wait(NEVER, Some(wakes + live as i64)).await?,

@@ -287,7 +287,7 @@ impl Pass {
         let is_dirty = self.memory.lock().is_dirty;
         if is_dirty {
             self.save(self.checkpoint()).await;
-        } else if let Ok(found) = self.store().finds.call(self.job.id, None).await {
+        } else if let Ok(found) = self.store().find(self.job.id, None).await {
             match found {
                 Some(job) if job.cancelled => self.stop(Stop::Cancelled),
                 Some(_) => {}

@@ -1,6 +1,7 @@
 //! One face for the connections of all three sqlx drivers.
 
 use std::any::Any;
+use std::string::FromUtf8Error;
 
 use futures_util::future::BoxFuture;
 use relino_core::id::JobId;
@@ -118,7 +119,9 @@ impl FromCell for Status {
 
 impl FromCell for String {
     fn read(cells: &dyn Cells, index: usize) -> sqlx::Result<Option<Self>> {
-        Ok(cells.bytes(index)?.map(|bytes| Self::from_utf8_lossy(bytes).into_owned()))
+        // Only a damaged text pays for the lossy reading, which is many times slower.
+        let lossy = |error: FromUtf8Error| Self::from_utf8_lossy(error.as_bytes()).into_owned();
+        Ok(cells.bytes(index)?.map(|bytes| Self::from_utf8(bytes.to_vec()).unwrap_or_else(lossy)))
     }
 }
 

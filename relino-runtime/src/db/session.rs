@@ -132,7 +132,7 @@ impl<'a> Session<'a> {
     }
 
     /// Whether `query` gives any row.
-    pub async fn finds(&mut self, query: &Query<'_>) -> Result<bool> {
+    pub async fn exists(&mut self, query: &Query<'_>) -> Result<bool> {
         Ok(!self.fetch(query, |_| Ok(())).await?.is_empty())
     }
 

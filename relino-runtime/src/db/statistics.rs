@@ -21,8 +21,10 @@ pub async fn schema_version(session: &mut Session<'_>) -> Result<i64> {
 pub async fn clear(session: &mut Session<'_>, tables: &[String]) -> Result<i64> {
     let version = schema_version(session).await?;
     let ours = format!("tbl IN ('{}')", tables.join("', '"));
-    if session.finds(&Query::new("SELECT 1 FROM sqlite_schema WHERE name = 'sqlite_stat1'")).await?
-        && session.finds(&Query::new(format!("SELECT 1 FROM sqlite_stat1 WHERE {ours}"))).await?
+    if session
+        .exists(&Query::new("SELECT 1 FROM sqlite_schema WHERE name = 'sqlite_stat1'"))
+        .await?
+        && session.exists(&Query::new(format!("SELECT 1 FROM sqlite_stat1 WHERE {ours}"))).await?
     {
         // This `ANALYZE` only makes the tables of statistics, and loads them.
         let script = format!(

@@ -1,5 +1,6 @@
 //! The store's operations as work for a [`Batch`](crate::batch::Batch).
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -49,6 +50,11 @@ pub struct Pending {
     pub commit: Commit,
     /// Dropped once the commit has been stored or refused.
     pub _token: Token,
+}
+
+/// For each list of ids, what is `known` of each.
+fn pick<T: Clone>(items: &[Vec<JobId>], known: &HashMap<JobId, T>) -> Vec<Vec<Option<T>>> {
+    items.iter().map(|ids| ids.iter().map(|id| known.get(id).cloned()).collect()).collect()
 }
 
 /// Declares each [`Work`]: its name, item and output, the weight of an item, and how it is run.
@@ -138,14 +144,19 @@ work! {
     Counts(String) -> i64, String::len,
     |_, db, items, _| session!(db.write(), |s| gate::count(s, items).await?).await?;
 
-    Finds(JobId) -> Option<Found>, |_| 100, |_, db, ids, _| {
-        let found = session!(db.read(), |s| query::find(s, ids).await?).await?;
-        ids.iter().map(|id| found.get(id).cloned()).collect()
+    // The jobs of one item are read as `query::find` reads them: in order, and none a second time.
+    Finds(Vec<JobId>) -> Vec<Option<Found>>, |ids| 100 * ids.len(), |_, db, items, _| {
+        let are_few = items.iter().map(Vec::len).sum::<usize>() <= query::CHUNK;
+        let mut answers = Vec::new();
+        for items in items.chunks(if are_few { items.len() } else { 1 }) {
+            let found = session!(db.read(), |s| query::find(s, &items.concat()).await?).await?;
+            answers.extend(pick(items, &found));
+        }
+        answers
     };
 
-    Outcomes(JobId) -> Option<Ended>, |_| LARGE_ANSWER, |_, db, ids, _| {
-        let outcomes = session!(db.read(), |s| query::outcomes(s, ids).await?).await?;
-        ids.iter().map(|id| outcomes.get(id).cloned()).collect()
+    Outcomes(Vec<JobId>) -> Vec<Option<Ended>>, |ids| LARGE_ANSWER * ids.len(), |_, db, items, _| {
+        pick(items, &session!(db.read(), |s| query::outcomes(s, &items.concat()).await?).await?)
     };
 
     RecordLoads(JobId) -> Records, |_| LARGE_ANSWER,

@@ -193,7 +193,7 @@ pub async fn holder(session: &mut Session<'_>, name: &str, key: &str) -> Result<
 /// Whether any key is taken under `name`.
 pub async fn is_used(session: &mut Session<'_>, name: &str) -> Result<bool> {
     let select = Query::new("SELECT 1 FROM {key} WHERE name = {name} LIMIT 1").bind("name", name);
-    session.finds(&select).await
+    session.exists(&select).await
 }
 
 /// Gives each key to its job, whoever has it. No two may be the same.

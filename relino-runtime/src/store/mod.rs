@@ -37,6 +37,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
+use relino_core::id::JobId;
 use relino_core::new_job::NewJob;
 use relino_core::time::Millis;
 
@@ -47,6 +48,7 @@ use self::batched::{
 };
 use self::cluster::{Members, RECENT};
 use self::commit::Receipt;
+use self::query::Found;
 use crate::batch::Batch;
 use crate::db::{Db, Wakeup, session};
 use crate::error::Result;
@@ -125,6 +127,11 @@ impl Store {
             true => self.overflow.send(pending),
             false => self.commits.send(pending),
         }
+    }
+
+    /// Where one job stands.
+    pub async fn find(&self, id: JobId, deadline: Option<Instant>) -> Result<Option<Found>> {
+        Ok(self.finds.call(vec![id], deadline).await?.pop().flatten())
     }
 
     /// The database's time, which is asked for only until this process has read it once.

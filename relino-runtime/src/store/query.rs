@@ -14,7 +14,7 @@ use crate::db::{BY_ID, Query, Rows, Session};
 use crate::error::Result;
 
 /// The most ids in one statement.
-const CHUNK: usize = 10_000;
+pub const CHUNK: usize = 10_000;
 
 /// Where a job stands, live or ended.
 #[derive(Clone)]

@@ -284,9 +284,13 @@ impl Source {
         now: Millis,
     ) -> Result<Vec<Ready>> {
         let (room, mut claimed) = (self.queue.room(), Vec::new());
+        // One writer has cheap statements and dear pages, which lanes that were filled together share.
+        let most_shares =
+            if session.dialect().has_one_writer() { MAX_LANES_PER_CLAIM } else { lane::FEW_SHARES };
         for _ in 0..MAX_LANES_PER_CLAIM {
             let left = room - claimed.len();
-            let Some((head, share)) = lane::choose(&mut self.heads, now, room).filter(|_| left > 0)
+            let Some((head, share)) =
+                lane::choose(&mut self.heads, now, room, most_shares).filter(|_| left > 0)
             else {
                 break;
             };

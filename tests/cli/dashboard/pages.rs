@@ -245,7 +245,7 @@ async fn a_search_that_stops_early_says_so_and_goes_on() {
     let app = App::new().await;
     let visitor = Visitor::operator(&app).await;
     let tagged = |n| echo(json!(n)).tag("batch").queue(if n == 0 { "rare" } else { "usual" });
-    let jobs = app.relino.enqueue_many((0..3000).map(tagged)).await.unwrap();
+    let jobs = app.relino.enqueue_many((0..4000).map(tagged)).await.unwrap();
     let page = visitor.get("jobs?tag=batch&queue=rare").await.shows("No match so far");
     let mut links = page.urls(" href=\"").into_iter();
     let next = links.find(|url| url.query_pairs().any(|(name, _)| name == "after")).unwrap();

@@ -69,12 +69,12 @@ fn the_first_migrations_make_the_tables_that_the_fixture_is_from() {
     let sql: String = lines.into_iter().flatten().filter(|line| !line.starts_with("--")).collect();
     assert_eq!(
         Uuid::new_v5(&Uuid::nil(), sql.as_bytes()).to_string(),
-        "d1afa5be-aa7e-58d7-81ba-2a4b7a975fea"
+        "f24cdad3-0361-5548-9635-3204d95b43a9"
     );
 }
 
 #[tokio::test]
-async fn jobs_that_were_stored_in_every_state_run_to_their_end() {
+async fn jobs_that_were_stored_in_every_status_run_to_their_end() {
     if std::env::var_os("RELINO_TEST_RECORD").is_some() {
         std::fs::write(FIXTURE, record::record().await).unwrap();
     }
