@@ -14,6 +14,7 @@ use super::json::show;
 use crate::client::with;
 use crate::error::Result;
 use crate::store::cluster::{self, Member};
+use crate::store::survey::survey;
 use crate::store::{claim, node, query, sample};
 
 /// The database that the jobs are in.
@@ -174,7 +175,7 @@ impl Admin {
     /// What waits, by name and queue. It shows the jobs that no live node can run.
     pub async fn backlogs(&self) -> Result<Vec<Backlog>> {
         let members = self.0.store().members(Duration::ZERO, self.0.deadline()).await?;
-        let survey = with!(self.0, read, |session| claim::survey(session).await?)?;
+        let survey = with!(self.0, read, |session| survey(session, &[]).await?)?;
         let mut firsts = BTreeMap::new();
         for (lane, due) in survey.heads.iter().filter(|(lane, _)| !lane.starts_with(RESERVED)) {
             let lane = Lane::parse(lane);

@@ -167,8 +167,9 @@ pub trait Dialect: Send + Sync {
     fn lock_unless_locked(&self) -> &'static str;
 
     /// Gives `{now}`, each lane that has a free job, and the first due time among those. It must
-    /// step from lane to lane on the claim index, and never read a whole lane.
-    fn survey(&self) -> &'static str;
+    /// step from lane to lane on the claim index, and never read a whole lane. `None` if no one
+    /// statement is sure to.
+    fn survey(&self) -> Option<&'static str>;
 
     /// Takes the first free, due jobs of a lane that come after a cursor.
     fn claim(&self) -> Claim;

@@ -139,12 +139,10 @@ impl Dialect for MySqlDialect {
         "FOR UPDATE SKIP LOCKED"
     }
 
-    fn survey(&self) -> &'static str {
-        // MySQL takes no outer column for a constant. Without `t.lane` in the order, it sorts the lane.
-        "SELECT {now}, lane, (SELECT run_at FROM {job} t FORCE INDEX (claim)
-                              WHERE t.lane = lanes.lane AND owner IS NULL
-                              ORDER BY t.lane, run_at LIMIT 1)
-         FROM (SELECT lane FROM {job} FORCE INDEX (claim) GROUP BY lane) lanes"
+    fn survey(&self) -> Option<&'static str> {
+        // An outer column bounds no range here, and whether `GROUP BY` skips from lane to lane
+        // depends on statistics: MariaDB often reads the whole index.
+        None
     }
 
     fn claim(&self) -> Claim {

@@ -161,15 +161,17 @@ impl Dialect for PostgresDialect {
         "FOR UPDATE OF t SKIP LOCKED"
     }
 
-    fn survey(&self) -> &'static str {
-        "WITH RECURSIVE head AS (
-             (SELECT lane, run_at FROM {job} WHERE lane >= '' AND owner IS NULL
-              ORDER BY lane, run_at LIMIT 1)
-             UNION ALL
-             SELECT next.* FROM head, LATERAL (
-                 SELECT lane, run_at FROM {job} WHERE lane > head.lane AND owner IS NULL
-                 ORDER BY lane, run_at LIMIT 1) next)
-         SELECT {now}, lane, run_at FROM head"
+    fn survey(&self) -> Option<&'static str> {
+        Some(
+            "WITH RECURSIVE head AS (
+                 (SELECT lane, run_at FROM {job} WHERE lane >= '' AND owner IS NULL
+                  ORDER BY lane, run_at LIMIT 1)
+                 UNION ALL
+                 SELECT next.* FROM head, LATERAL (
+                     SELECT lane, run_at FROM {job} WHERE lane > head.lane AND owner IS NULL
+                     ORDER BY lane, run_at LIMIT 1) next)
+             SELECT {now}, lane, run_at FROM head",
+        )
     }
 
     fn claim(&self) -> Claim {

@@ -70,8 +70,12 @@ impl Dialect for SqliteDialect {
     }
 
     fn settings(&self, role: Role) -> Option<&'static str> {
-        // The writer's batches outgrow the default of 2 MB, and would be spilled and read back.
-        (role == Role::Handler).then_some("PRAGMA cache_size = -6000")
+        Some(match role {
+            // The writer's batches outgrow the default of 2 MB, and would be spilled and read back.
+            Role::Handler => "PRAGMA cache_size = -5000",
+            // Any other connection loses its cache at each of the writer's commits.
+            Role::Engine | Role::Caller => "PRAGMA cache_size = -500",
+        })
     }
 
     fn begin(&self) -> &'static str {
@@ -139,15 +143,17 @@ impl Dialect for SqliteDialect {
         ""
     }
 
-    fn survey(&self) -> &'static str {
-        "WITH RECURSIVE lanes (lane) AS (
-             SELECT min(lane) FROM {job} INDEXED BY {job_claim}
-             UNION ALL
-             SELECT (SELECT min(lane) FROM {job} INDEXED BY {job_claim} WHERE lane > lanes.lane)
-             FROM lanes WHERE lane IS NOT NULL)
-         SELECT {now}, lane, (SELECT run_at FROM {job} INDEXED BY {job_claim}
-                              WHERE lane = lanes.lane AND owner IS NULL ORDER BY run_at LIMIT 1)
-         FROM lanes"
+    fn survey(&self) -> Option<&'static str> {
+        Some(
+            "WITH RECURSIVE lanes (lane) AS (
+                 SELECT min(lane) FROM {job} INDEXED BY {job_claim}
+                 UNION ALL
+                 SELECT (SELECT min(lane) FROM {job} INDEXED BY {job_claim} WHERE lane > lanes.lane)
+                 FROM lanes WHERE lane IS NOT NULL)
+             SELECT {now}, lane, (SELECT run_at FROM {job} INDEXED BY {job_claim}
+                                  WHERE lane = lanes.lane AND owner IS NULL ORDER BY run_at LIMIT 1)
+             FROM lanes",
+        )
     }
 
     fn claim(&self) -> Claim {

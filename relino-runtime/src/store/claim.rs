@@ -1,4 +1,4 @@
-//! Finds and takes work. No feature changes this: what must not run yet is simply not due.
+//! Takes work. No feature changes this: what must not run yet is simply not due.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -9,50 +9,8 @@ use relino_core::lane::Cursor;
 use relino_core::time::Millis;
 
 use super::live::Live;
-use super::pause::Pauses;
 use crate::db::{BY_ID, Claim, Query, Rows, Session};
 use crate::error::Result;
-
-/// The front of every lane, and what else a node must know before it claims.
-#[derive(Default)]
-pub struct Survey {
-    /// The database's time, if there is any lane.
-    pub now: Millis,
-    /// Each lane that has a free job, and when the first of those is due.
-    pub heads: Vec<(String, Millis)>,
-    pub pauses: Pauses,
-    /// Whether the inbox has rows.
-    pub has_letters: bool,
-    pub has_owed_wakes: bool,
-}
-
-pub async fn survey(session: &mut Session<'_>) -> Result<Survey> {
-    // An idle node sends only this statement, so the rest rides along under impossible times.
-    const PAUSE: Millis = -1;
-    const LETTERS: Millis = -2;
-    const WAKES: Millis = -3;
-    let select = format!(
-        "{} UNION ALL SELECT {PAUSE}, name, 0 FROM {{pause}}
-         UNION ALL SELECT {LETTERS}, '', 0 FROM (SELECT id FROM {{inbox}} ORDER BY id LIMIT 1) i
-         UNION ALL SELECT {WAKES}, '', 0 FROM (SELECT id FROM {{wake}} ORDER BY id LIMIT 1) w",
-        session.dialect().survey()
-    );
-    let mut survey = Survey::default();
-    let read = |row: &mut crate::db::Row<'_>| {
-        match (row.get()?, row.get::<Option<String>>()?) {
-            (PAUSE, name) => survey.pauses.insert(&name.unwrap_or_default()),
-            (LETTERS, _) => survey.has_letters = true,
-            (WAKES, _) => survey.has_owed_wakes = true,
-            (now, lane) => {
-                survey.now = now;
-                survey.heads.extend(lane.zip(row.get()?));
-            }
-        }
-        Ok(())
-    };
-    session.fetch(&Query::new(select), read).await?;
-    Ok(survey)
-}
 
 /// Reads the database's clock, and corrects this process's idea of it.
 pub async fn read_clock(session: &mut Session<'_>) -> Result<Millis> {

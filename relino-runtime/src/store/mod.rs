@@ -28,6 +28,7 @@ pub mod schedule;
 pub mod search;
 pub mod sequence;
 pub mod shelf;
+pub mod survey;
 mod tag;
 pub mod wake;
 mod watchers;

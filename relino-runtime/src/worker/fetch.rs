@@ -20,6 +20,7 @@ use crate::error::Result;
 use crate::registry::LINK_HINT;
 use crate::store::claim;
 use crate::store::pause::Pauses;
+use crate::store::survey::survey;
 
 /// The pause before the next survey after a claim. It doubles while there is nothing to do.
 const FIRST_POLL: Duration = Duration::from_millis(10);
@@ -36,6 +37,8 @@ struct Source {
 struct Fetcher {
     node: Arc<Node>,
     sources: HashMap<String, Source>,
+    /// The lanes that the last survey found.
+    lanes: Vec<String>,
     /// The names that have been reported as having no code here.
     unknown: HashSet<String>,
     hints: watch::Receiver<()>,
@@ -53,6 +56,7 @@ pub async fn fetch(node: Arc<Node>) {
         hints: node.store().shared.wakeup.subscribe(),
         node,
         sources: HashMap::new(),
+        lanes: Vec::new(),
         unknown: HashSet::new(),
         is_hinted: true,
         surveyed_at: Instant::now(),
@@ -136,7 +140,7 @@ impl Fetcher {
         let node = self.node.clone();
         let mut link = node.store().db.read().await?;
         let began = Instant::now();
-        let survey = claim::survey(&mut link.session()).await?;
+        let survey = survey(&mut link.session(), &self.lanes).await?;
         self.survey_took = began.elapsed();
         link.finish().await?;
         (self.surveyed_at, self.surveyed_now, self.is_hinted) = (Instant::now(), survey.now, false);
@@ -156,6 +160,7 @@ impl Fetcher {
             node.has_owed_wakes.notify_one();
         }
         self.sources.retain(|_, source| !source.heads.is_empty() || !source.queue.is_idle());
+        self.lanes = survey.heads.into_keys().collect();
         Ok(())
     }
 

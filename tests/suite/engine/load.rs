@@ -109,7 +109,7 @@ mod mysql {
 #[tokio::test]
 async fn claims_that_follow_each_other_in_a_flood_run_each_job_once() {
     let (_site, relino, probe) = setup().await;
-    let jobs = relino.enqueue_many((0..4500).map(|n| echo(&n.to_string()))).await.unwrap();
+    let jobs = relino.enqueue_many((0..4500).map(|n| echo(n.to_string()))).await.unwrap();
     // With this many free slots, each claim is as large as a claim can be.
     let worker = worker(&relino, &probe, &[ECHO]).concurrency(5000).start().await.unwrap();
     output(jobs.last().unwrap()).await;
