@@ -73,7 +73,10 @@ async fn until_idle(site: &Site) {
         // A run that ends while the query is on its way makes the schedule due a little after now.
         let soon = UNIX_EPOCH.elapsed().unwrap().as_millis() + 20_000;
         let busy = format!("lane LIKE '%engine%' AND (owner IS NOT NULL OR run_at <= {soon})");
-        site.sql(&format!("SELECT count(*) FROM ns_job WHERE {busy}")).await == [0]
+        // A wake that is owed will make it due too.
+        let count =
+            format!("(SELECT count(*) FROM ns_job WHERE {busy}) + (SELECT count(*) FROM ns_wake)");
+        site.sql(&format!("SELECT {count}")).await == [0]
     })
     .await;
 }
