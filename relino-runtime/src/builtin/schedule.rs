@@ -64,9 +64,7 @@ async fn run(ctx: &Context) -> Result<(), Interrupt> {
 
 /// Notes which runs have ended. Gives the schedule's wake counter, as it was no later than that.
 async fn follow_runs(pass: &Pass, standing: &mut Standing) -> Result<i64> {
-    let ids: Vec<_> = std::iter::once(pass.job.id).chain(standing.runs.clone()).collect();
-    let mut found = pass.store().finds.call(ids, None).await?.into_iter();
-    let own = found.next().flatten();
+    let (wakes, found) = pass.store().find_watched(pass.job.id, standing.runs.clone()).await?;
     for (run, found) in standing.runs.clone().into_iter().zip(found) {
         match found {
             Some(job) => {
@@ -76,5 +74,5 @@ async fn follow_runs(pass: &Pass, standing: &mut Standing) -> Result<i64> {
             None => standing.ended(run, Status::Succeeded, pass.now()),
         }
     }
-    Ok(own.map_or(0, |schedule| schedule.wakes))
+    Ok(wakes)
 }

@@ -298,26 +298,21 @@ async fn wait_for_ends(call: &Call<'_>, children: &Children) -> Result<Record, I
                 (call.draft(StepStatus::Waiting), false)
             }
         };
-    // The parent comes first: a child that is found live has not yet raised the counter as read.
-    let ids: Vec<_> =
-        std::iter::once(pass.job.id).chain(children.iter().map(|(id, _)| *id)).collect();
     loop {
-        let found = pass.store().finds.call(ids.clone(), None).await;
-        let found = found.map_err(|_| Interrupt::Stop(Stop::Abandoned))?;
+        let found = pass.store().find_watched(pass.job.id, children.iter().map(|(id, _)| *id));
+        let (wakes, found) = found.await.map_err(|_| Interrupt::Stop(Stop::Abandoned))?;
         let is_live = |job: &Option<Found>| job.as_ref().is_some_and(|job| !job.status.has_ended());
-        let live = children.iter().zip(&found[1..]).filter(|(_, job)| is_live(job));
-        let (duplicates, own): (HashSet<_>, HashSet<_>) =
-            live.map(|(child, _)| *child).partition(|(_, is_duplicate)| *is_duplicate);
-        if own.is_empty() && duplicates.is_empty() {
+        let live = children.iter().zip(&found).filter(|(_, job)| is_live(job));
+        let live: HashSet<_> = live.map(|(child, _)| *child).collect();
+        if live.is_empty() {
             return Ok(record);
         }
         if !std::mem::replace(&mut is_stored, true) {
             call.save(&record).await?;
         }
-        let wakes = found[0].as_ref().map_or(0, |job| job.wakes);
-        match own.len() {
+        match live.iter().filter(|(_, is_duplicate)| !is_duplicate).count() {
             0 => call.open.wait(db.clock().after(POLL_DUPLICATES), None).await?,
-            live => call.open.wait(NEVER, Some(wakes + live as i64)).await?,
+            own => call.open.wait(NEVER, Some(wakes + own as i64)).await?,
         }
     }
 }

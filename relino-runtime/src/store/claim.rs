@@ -3,12 +3,10 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use relino_core::id::JobId;
 use relino_core::job::Claimed;
 use relino_core::lane::Cursor;
 use relino_core::time::Millis;
 
-use super::live::Live;
 use crate::db::{BY_ID, Claim, Query, Rows, Session};
 use crate::error::Result;
 
@@ -85,19 +83,4 @@ async fn read_marks(session: &mut Session<'_>, jobs: &mut [Claimed]) -> Result<(
         Ok(())
     };
     session.fetch(&Query::new(select).rows(rows), read).await.map(drop)
-}
-
-/// Takes back a claim whose commit may or may not have landed. `jobs` gives each id with its pass.
-/// If the claim was lost, another node may have reached the same pass, so the owner counts too.
-pub async fn disown(session: &mut Session<'_>, owner: i64, jobs: &[(JobId, i64)]) -> Result<()> {
-    let mut live = Live::default();
-    live.lock(session, jobs.iter().map(|(id, _)| *id).collect()).await?;
-    for &(id, pass) in jobs {
-        if let Some(job) =
-            live.get(id).filter(|job| (job.row.owner, job.row.pass) == (Some(owner), pass))
-        {
-            job.row.release();
-        }
-    }
-    live.write(session).await.map(drop)
 }

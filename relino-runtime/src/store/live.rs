@@ -63,23 +63,14 @@ impl<'a> Live<'a> {
         self.lock(session, ids).await.map(|()| found)
     }
 
-    /// Like [`Live::lock`], but passes over the rows that others have locked.
-    pub async fn lock_unless_locked(
-        &mut self,
-        session: &mut Session<'_>,
-        ids: Vec<JobId>,
-    ) -> Result<()> {
-        let lock = session.dialect().lock_unless_locked();
-        self.read(session, ids, lock).await
-    }
-
-    /// Like [`Live::lock_unless_locked`], and gives the live jobs that it passed over.
+    /// Like [`Live::lock`], but passes over the rows that others have locked, and gives those.
     pub async fn try_lock(
         &mut self,
         session: &mut Session<'_>,
         mut ids: Vec<JobId>,
     ) -> Result<Vec<JobId>> {
-        self.lock_unless_locked(session, ids.clone()).await?;
+        let lock = session.dialect().lock_unless_locked();
+        self.read(session, ids.clone(), lock).await?;
         ids.retain(|id| !self.jobs.contains_key(id));
         ids.sort_unstable();
         ids.dedup();

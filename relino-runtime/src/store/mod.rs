@@ -16,6 +16,7 @@ mod line;
 mod live;
 pub mod mend;
 pub mod node;
+pub mod orphan;
 pub mod owed;
 pub mod pause;
 pub mod prune;
@@ -33,6 +34,8 @@ mod tag;
 pub mod wake;
 mod watchers;
 
+use std::collections::HashSet;
+use std::iter::once;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -49,6 +52,7 @@ use self::batched::{
 };
 use self::cluster::{Members, RECENT};
 use self::commit::Receipt;
+use self::orphan::Orphan;
 use self::query::Found;
 use crate::batch::Batch;
 use crate::db::{Db, Wakeup, session};
@@ -130,9 +134,35 @@ impl Store {
         }
     }
 
+    /// Frees `orphans`. It waits for no lock: those whose rows are locked stay, to be tried again.
+    pub async fn free(&self, orphans: &mut Vec<Orphan>) -> Result<()> {
+        let (db, mut left) = (&self.db, HashSet::new());
+        for orphans in orphans.chunks(orphan::BATCH) {
+            let freed = session!(db.write(), |s| orphan::free_if_unmoved(s, orphans).await?);
+            let (has_new_work, locked) = freed.await?;
+            if has_new_work {
+                self.shared.wakeup.hint();
+            }
+            left.extend(locked);
+        }
+        orphans.retain(|orphan| left.contains(&orphan.id));
+        Ok(())
+    }
+
     /// Where one job stands.
     pub async fn find(&self, id: JobId, deadline: Option<Instant>) -> Result<Option<Found>> {
         Ok(self.finds.call(vec![id], deadline).await?.pop().flatten())
+    }
+
+    /// The wake counter of `watcher`, and where each of `watched` stands. One that is found live has
+    /// not yet raised the counter as it is given.
+    pub async fn find_watched(
+        &self,
+        watcher: JobId,
+        watched: impl IntoIterator<Item = JobId>,
+    ) -> Result<(i64, Vec<Option<Found>>)> {
+        let mut found = self.finds.call(once(watcher).chain(watched).collect(), None).await?;
+        Ok((found.remove(0).map_or(0, |watcher| watcher.wakes), found))
     }
 
     /// The database's time, which is asked for only until this process has read it once.

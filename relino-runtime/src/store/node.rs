@@ -1,10 +1,8 @@
-//! The table of nodes, and the freeing of what lost nodes held.
+//! The table of nodes.
 
-use relino_core::id::JobId;
 use relino_core::time::Millis;
 
 use super::cluster::Member;
-use super::live::Live;
 use crate::db::{Query, Session};
 use crate::error::Result;
 
@@ -50,76 +48,6 @@ pub async fn declare_lost_if_unseen(session: &mut Session<'_>, peer: &Member) ->
         deregister(session, id).await?;
     }
     Ok(())
-}
-
-/// A job whose owner is no live node.
-pub struct Orphan {
-    id: JobId,
-    pass: i64,
-    owner: String,
-}
-
-/// A stretch of one lane. `owner` has no index, so orphans are looked for a stretch at a time.
-pub struct Stretch {
-    pub lane: String,
-    /// It holds the jobs that were due after this.
-    pub after: Millis,
-}
-
-impl Stretch {
-    /// About how many jobs it holds.
-    const JOBS: i64 = 20_000;
-
-    /// The due time of its last job, unless it reaches to the last that is due.
-    pub async fn end(&self, session: &mut Session<'_>) -> Result<Option<Millis>> {
-        let select = format!(
-            "SELECT run_at FROM {} WHERE lane = {{lane}} AND run_at > {{after}} AND run_at <= {{now}}
-             ORDER BY run_at LIMIT 1 OFFSET {{jobs}}",
-            session.dialect().by_index("job", "claim")
-        );
-        let select = Query::new(select).bind("lane", self.lane.as_str()).bind("after", self.after);
-        Ok(session.fetch(&select.bind("jobs", Self::JOBS), |row| row.get()).await?.pop())
-    }
-}
-
-/// The orphans in `stretch`, which ends at `end`. A job that has an owner is always due.
-pub async fn orphans(
-    session: &mut Session<'_>,
-    stretch: &Stretch,
-    end: Option<Millis>,
-) -> Result<Vec<Orphan>> {
-    let select = format!(
-        "SELECT t.id, t.pass, t.owner, n.name FROM {} LEFT JOIN {{node}} n ON n.id = t.owner
-         WHERE t.lane = {{lane}} AND t.run_at > {{after}} AND t.run_at <= {}
-           AND t.owner IS NOT NULL AND (n.id IS NULL OR n.lost_at IS NOT NULL)",
-        session.dialect().by_index("job", "claim"),
-        if end.is_some() { "{end}" } else { "{now}" }
-    );
-    let select = Query::new(select).bind("lane", stretch.lane.as_str());
-    let select = select.bind("after", stretch.after).bind("end", end.unwrap_or(0));
-    let read = |row: &mut crate::db::Row<'_>| {
-        let (id, pass, owner) = (row.get()?, row.get()?, row.get::<i64>()?);
-        Ok(Orphan {
-            id,
-            pass,
-            owner: label(&row.get::<Option<String>>()?.unwrap_or_default(), owner),
-        })
-    };
-    session.fetch(&select, read).await
-}
-
-/// Takes `orphans` from their owners, but for those that have moved on or that someone has locked.
-/// Whoever claims one next has its code, and decides what the loss means.
-pub async fn free_if_unmoved(session: &mut Session<'_>, orphans: &[Orphan]) -> Result<()> {
-    let mut live = Live::default();
-    live.lock_unless_locked(session, orphans.iter().map(|orphan| orphan.id).collect()).await?;
-    for orphan in orphans {
-        if let Some(job) = live.get(orphan.id).filter(|job| job.row.pass == orphan.pass) {
-            job.row.release();
-            job.row.lost_by.get_or_insert_with(|| orphan.owner.clone());
-        }
-    }
-    live.write(session).await.map(drop)
 }
 
 /// How failures name a node. Names may repeat, ids do not.

@@ -8,6 +8,7 @@ use relino_core::lane::{self, Cursor, Head, Lane};
 use relino_core::name::RESERVED;
 use relino_core::time::{self, Millis};
 use tokio::sync::watch;
+use tokio::time::sleep;
 
 use super::node::Node;
 use super::queue::{MAX_CLAIM, Queue, Ready, STALE};
@@ -15,15 +16,19 @@ use super::run;
 use super::vitals::Backlog;
 use crate::builtin;
 use crate::context::{Code, Lease};
-use crate::db::{Link, RetryDelay, Session, session};
+use crate::db::{Link, RetryDelay, Session};
 use crate::error::Result;
 use crate::registry::LINK_HINT;
 use crate::store::claim;
+use crate::store::orphan::Orphan;
 use crate::store::pause::Pauses;
 use crate::store::survey::survey;
 
 /// The pause before the next survey after a claim. It doubles while there is nothing to do.
 const FIRST_POLL: Duration = Duration::from_millis(10);
+
+/// A survey that takes longer has met a stall, which says nothing about the cost of the next.
+const STALLED_SURVEY: Duration = Duration::from_secs(1);
 
 /// The most statements that one transaction spends on one queue.
 const MAX_LANES_PER_CLAIM: usize = 64;
@@ -39,6 +44,8 @@ struct Fetcher {
     sources: HashMap<String, Source>,
     /// The lanes that the last survey found.
     lanes: Vec<String>,
+    /// The jobs of claims that may or may not have landed, until they have been given back.
+    unconfirmed: Vec<Orphan>,
     /// The names that have been reported as having no code here.
     unknown: HashSet<String>,
     hints: watch::Receiver<()>,
@@ -57,6 +64,7 @@ pub async fn fetch(node: Arc<Node>) {
         node,
         sources: HashMap::new(),
         lanes: Vec::new(),
+        unconfirmed: Vec::new(),
         unknown: HashSet::new(),
         is_hinted: true,
         surveyed_at: Instant::now(),
@@ -74,6 +82,12 @@ pub async fn fetch(node: Arc<Node>) {
         }
     }
     fetcher.give_back(Duration::ZERO);
+    while !fetcher.unconfirmed.is_empty() {
+        match node.store().free(&mut fetcher.unconfirmed).await {
+            Ok(()) => sleep(FIRST_POLL).await,
+            Err(error) => pause.after(&error).await,
+        }
+    }
 }
 
 impl Fetcher {
@@ -92,6 +106,7 @@ impl Fetcher {
         }
 
         if self.needs_survey() {
+            node.store().free(&mut self.unconfirmed).await?;
             self.survey().await?;
         }
         let now = self.now();
@@ -141,7 +156,7 @@ impl Fetcher {
         let mut link = node.store().db.read().await?;
         let began = Instant::now();
         let survey = survey(&mut link.session(), &self.lanes).await?;
-        self.survey_took = began.elapsed();
+        self.survey_took = began.elapsed().min(STALLED_SURVEY);
         link.finish().await?;
         (self.surveyed_at, self.surveyed_now, self.is_hinted) = (Instant::now(), survey.now, false);
         self.poll = (self.poll * 2).min(node.settings.poll_interval);
@@ -219,11 +234,15 @@ impl Fetcher {
             true => link.renew().await.map(Some),
             false => link.finish().await.map(|()| None),
         };
+        let jobs = claims.iter().flat_map(|(_, jobs)| jobs).map(|ready| &ready.job);
         if next.is_err() {
-            let jobs = claims.iter().flat_map(|(_, jobs)| jobs);
-            let jobs: Vec<_> = jobs.map(|ready| (ready.job.id, ready.job.pass)).collect();
-            disown(&node, lease, &jobs).await?;
+            self.unconfirmed.extend(jobs.map(|job| Orphan::unconfirmed(job, lease.node)));
             return next;
+        }
+        if !self.unconfirmed.is_empty() {
+            // If a claim did not land, this one has reached the same pass, and must not be taken back.
+            let claimed: HashSet<_> = jobs.map(|job| job.id).collect();
+            self.unconfirmed.retain(|orphan| !claimed.contains(&orphan.id));
         }
         self.is_hinted = was_hinted;
         for (queue, jobs) in claims.into_iter().filter(|(_, jobs)| !jobs.is_empty()) {
@@ -253,7 +272,7 @@ impl Fetcher {
             return;
         }
         tokio::select! {
-            () = tokio::time::sleep(pause) => {}
+            () = sleep(pause) => {}
             _ = self.hints.changed(), if !self.is_hinted => self.is_hinted = true,
             () = self.node.has_room.notified(), if has_backlog => {}
             () = self.node.stopping.cancelled() => {}
@@ -310,10 +329,4 @@ impl Source {
         }
         Ok(claimed)
     }
-}
-
-/// Nothing more may be claimed until this is stored, or it could take back a later claim.
-async fn disown(node: &Node, lease: &Lease, jobs: &[(relino_core::id::JobId, i64)]) -> Result<()> {
-    let db = &node.store().db;
-    session!(db.write(), None, |session| claim::disown(session, lease.node, jobs).await?).await
 }

@@ -11,22 +11,22 @@ use crate::builtin::schedule;
 use crate::db::session;
 use crate::error::Result;
 use crate::store::cluster::Member;
-use crate::store::node::{self, Stretch};
-use crate::store::{Store, search};
-
-/// The most jobs that one transaction frees.
-const BATCH: usize = 2000;
+use crate::store::orphan::{Orphan, Stretch};
+use crate::store::{Store, node, search};
 
 /// The longest pause between sweeps, in leases.
 const MAX_PAUSE: u32 = 64;
 
-/// Routine sweeps get at most this share of the time.
-const SWEEP_SHARE: u32 = 50;
+/// The rest that a sweep earns for each full stretch that it reads. Its time is no measure of its
+/// cost: one that met a stall would put off the next for minutes.
+const REST_PER_STRETCH: Duration = Duration::from_secs(1);
 
 struct Reaper {
     node: Arc<Node>,
     /// The live nodes, as last seen.
     known: HashSet<i64>,
+    /// The orphans whose rows were locked. Each heartbeat tries them again.
+    locked: Vec<Orphan>,
     next_sweep: Instant,
     pause: Duration,
     /// Set when this node has declared another lost, until it has freed that one's jobs.
@@ -42,6 +42,7 @@ pub async fn reap(node: Arc<Node>) {
         must_sweep: node.settings.sweeps_at_start,
         node,
         known: HashSet::new(),
+        locked: Vec::new(),
         next_sweep: Instant::now() + pause / 2,
         pause,
         must_ensure_schedules: false,
@@ -68,13 +69,12 @@ impl Reaper {
         }
         self.known = live;
 
+        store.free(&mut self.locked).await?;
         // A lost node's last claim may commit after any one sweep, so sweeps go on, ever more rarely.
         if self.must_sweep || (self.node.is_on_duty() && Instant::now() >= self.next_sweep) {
-            let began = Instant::now();
-            if sweep(store).await? {
-                self.pause = settings.heartbeat();
-            }
-            let rest = (self.pause / 2).max(began.elapsed() * SWEEP_SHARE);
+            let full_stretches;
+            (self.locked, full_stretches) = sweep(store).await?;
+            let rest = (self.pause / 2).max(REST_PER_STRETCH * full_stretches);
             (self.must_sweep, self.next_sweep) = (false, Instant::now() + rest);
             self.pause = (self.pause * 2).min(settings.lease * MAX_PAUSE);
         }
@@ -93,37 +93,45 @@ impl Reaper {
 async fn live_nodes(store: &Store, beat: &Beat) -> Result<(HashSet<i64>, bool)> {
     let (db, once) = (&store.db, Some(Instant::now()));
     let members = store.members(Duration::ZERO, once).await?;
+    let mut live: HashSet<_> = members.0.iter().map(|peer| peer.id).collect();
     let is_silent = |peer: &&Member| beat.at - peer.seen_at.max(beat.healthy_since) > peer.lease;
-    let (silent, live): (Vec<_>, Vec<_>) = members.0.iter().partition(is_silent);
-    for peer in &silent {
+    for peer in members.0.iter().filter(is_silent) {
         let node = node::label(&peer.name, peer.id);
-        tracing::warn!(node, "a node has gone silent, and is declared lost");
-        session!(db.write(), |session| node::declare_lost_if_unseen(session, peer).await?).await?;
-        // The jobs that were routed to it are anyone's now.
-        store.members(Duration::ZERO, once).await?;
+        match session!(db.write(), |s| node::declare_lost_if_unseen(s, peer).await?).await {
+            Ok(()) => {
+                tracing::warn!(node, "a node has gone silent, and is declared lost");
+                live.remove(&peer.id);
+            }
+            // One that hangs in a heartbeat has its row locked, and must not shield the others.
+            Err(error) => tracing::warn!(node, %error, "a silent node cannot be declared lost yet"),
+        }
     }
-    Ok((live.iter().map(|peer| peer.id).collect(), !silent.is_empty()))
+    let has_lost = live.len() < members.0.len();
+    if has_lost {
+        // The jobs that were routed to it are anyone's now. After an error, the next round sees that.
+        let _ = store.members(Duration::ZERO, once).await;
+    }
+    Ok((live, has_lost))
 }
 
-/// Frees the jobs whose owner is no live node. Gives whether there were any.
-async fn sweep(store: &Store) -> Result<bool> {
-    let (db, mut has_found) = (&store.db, false);
+/// Frees the jobs whose owner is no live node. Gives those that were locked, and how many of the
+/// stretches were full.
+async fn sweep(store: &Store) -> Result<(Vec<Orphan>, u32)> {
+    let (db, mut locked, mut full_stretches) = (&store.db, Vec::new(), 0);
     let lanes = session!(db.read(), |s| search::lanes(s, None).await?).await?;
     let first = |(lane, run_at): (String, i64)| Stretch { lane, after: run_at.saturating_sub(1) };
     // Claims take a lane from its front, so every lane's first stretch comes before any second.
     let mut stretches: VecDeque<_> = lanes.into_iter().map(first).collect();
     while let Some(stretch) = stretches.pop_front() {
-        let (end, orphans) = session!(db.read(), |session| {
+        let (end, mut orphans) = session!(db.read(), |session| {
             let end = stretch.end(session).await?;
-            (end, node::orphans(session, &stretch, end).await?)
+            (end, stretch.orphans(session, end).await?)
         })
         .await?;
-        for orphans in orphans.chunks(BATCH) {
-            session!(db.write(), |s| node::free_if_unmoved(s, orphans).await?).await?;
-            store.shared.wakeup.hint();
-            has_found = true;
-        }
+        store.free(&mut orphans).await?;
+        locked.append(&mut orphans);
+        full_stretches += u32::from(end.is_some());
         stretches.extend(end.map(|after| Stretch { after, ..stretch }));
     }
-    Ok(has_found)
+    Ok((locked, full_stretches))
 }

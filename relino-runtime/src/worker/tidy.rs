@@ -8,8 +8,8 @@ use crate::db::{Db, session, witness};
 use crate::error::Result;
 use crate::store::{Store, mend, prune, sample, shelf};
 
-/// Looking through the gates gets at most this share of the time.
-const GATE_SHARE: u32 = 50;
+/// The rest that a look through the gates earns for each page of them.
+const REST_PER_PAGE: Duration = Duration::from_secs(1);
 
 /// The pause between looks for old witnesses, which have no index.
 const WITNESS_PAUSE: Duration = Duration::from_secs(3600);
@@ -37,8 +37,8 @@ async fn round(store: &Store, due: &mut Due) -> Result<()> {
     prune_history(db).await?;
     let began = Instant::now();
     if began >= due.gates {
-        mend_gates(store).await?;
-        due.gates = Instant::now() + began.elapsed() * GATE_SHARE;
+        let pages = mend_gates(store).await?;
+        due.gates = Instant::now() + REST_PER_PAGE * pages;
     }
     if began >= due.witnesses {
         due.witnesses = began + WITNESS_PAUSE;
@@ -65,14 +65,16 @@ async fn prune_history(db: &Db) -> Result<()> {
     Ok(())
 }
 
-async fn mend_gates(store: &Store) -> Result<()> {
-    let (db, mut next) = (&store.db, Some(String::new()));
+/// Gives how many pages there were.
+async fn mend_gates(store: &Store) -> Result<u32> {
+    let (db, mut next, mut pages) = (&store.db, Some(String::new()), 0);
     while let Some(after) = next {
         let amiss;
         (amiss, next) = session!(db.read(), |s| mend::inspect_gates(s, &after).await?).await?;
         if !amiss.is_empty() && session!(db.write(), |s| mend::mend_gates(s, amiss).await?).await? {
             store.shared.wakeup.hint();
         }
+        pages += u32::from(next.is_some());
     }
-    Ok(())
+    Ok(pages)
 }

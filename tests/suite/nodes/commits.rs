@@ -8,10 +8,10 @@ use relino::{Cause, Context, Error, JobId, Request, job};
 use serde::de::DeserializeOwned;
 
 use super::jobs::{first_attempt_on, nodes_quick, write, write_within_200_ms};
-use super::{causes, output};
+use super::{causes, output, run};
 use crate::support::process::{Parent, Plan};
 use crate::support::proxy::{Fate, Proxy};
-use crate::support::{Kind, LEASE, Probe, Site, eventually, setup, soon};
+use crate::support::{Kind, LEASE, Probe, Site, eventually, setup, soon, with_connection};
 
 const FATES: [Fate; 3] = [Fate::ReplyLost, Fate::Late, Fate::Lost];
 
@@ -152,6 +152,35 @@ async fn survives<T: DeserializeOwned>(
 async fn a_claim_strands_no_job_and_runs_none_twice() {
     let events = survives(&Site::new(), "job", |tag| nodes_quick(format!("job {tag}"))).await;
     assert_eq!(events, FATES.map(|fate| format!("job {fate:?} on a")));
+}
+
+#[tokio::test]
+#[ignore = "needs a database server"]
+async fn a_job_of_an_unconfirmed_claim_holds_up_no_other_while_it_is_locked() {
+    let (site, relino, probe) = setup().await;
+    let proxy = Proxy::start(&site).await;
+    let claim = proxy.hold_commit("first");
+    let job = relino.enqueue(nodes_quick("first".into())).await.unwrap();
+    let a = plan(&proxy.site, &["nodes_quick"]).spawn("a", &probe);
+    let claim = claim.await;
+    // The node's next look at the job waits until the application has locked it.
+    let id = u128::from_str_radix(&job.id().to_string().replace('-', ""), 16).unwrap();
+    let look = match site.kind() {
+        Kind::Postgres => proxy.hold(&id.to_be_bytes()),
+        _ => proxy.hold(format!("{id:032x}").as_bytes()),
+    };
+    claim.meet(Fate::ReplyLost);
+    let look = look.await;
+    with_connection!(site, |connection| {
+        let mut tx = connection.begin().await.unwrap();
+        job.signal_in(&mut tx, "unread", ()).await.unwrap();
+        look.meet(Fate::Delivered);
+        assert_eq!(run(&relino, nodes_quick("second".into())).await, first_attempt_on("a"));
+        tx.commit().await.unwrap();
+    });
+    assert_eq!((output(&job).await, causes(&job).await), (first_attempt_on("a"), vec![]));
+    a.terminate().await;
+    assert_eq!(probe.events(), ["second on a", "first on a"]);
 }
 
 #[job(retries = 0)]

@@ -3,10 +3,10 @@
 use relino::Cause;
 
 use super::jobs::{first_attempt_on, nodes_held, nodes_quick};
-use super::{beats_on, causes, declared_lost, first_row, output, run};
+use super::{beats_on, causes, declared_lost, first_row, output, registered, run};
 use crate::support::process::Plan;
 use crate::support::proxy::{Fate, Proxy};
-use crate::support::{LEASE, setup};
+use crate::support::{HOUR, LEASE, Site, setup, with_connection};
 
 #[tokio::test]
 async fn a_node_leaves_the_job_of_its_namesake_alone_until_that_is_dead() {
@@ -48,7 +48,16 @@ async fn after_one_crash_jobs_resume_together_and_use_no_retry() {
     }
 }
 
-/// The row stands for a node whose runtime is blocked, or one that has died with a longer lease.
+/// Puts a node on duty that does nothing. It stands for one whose runtime is blocked, or one that has
+/// died with a longer lease.
+async fn add_idle_node(site: &Site) {
+    site.sql(
+        "INSERT INTO ns_node (id, started_at, seen_at, lease, name, catalogue)
+         SELECT 0, started_at, seen_at, 3600000, 'idle', catalogue FROM ns_node",
+    )
+    .await;
+}
+
 #[tokio::test]
 async fn a_node_that_counts_as_live_but_does_nothing_holds_up_no_takeover() {
     let (site, relino, probe) = setup().await;
@@ -57,14 +66,75 @@ async fn a_node_that_counts_as_live_but_does_nothing_holds_up_no_takeover() {
     let a = plan.spawn("a", &probe);
     probe.seen("start on a").await;
     a.kill().await;
-    site.sql(
-        "INSERT INTO ns_node (id, started_at, seen_at, lease, name, catalogue)
-         SELECT 0, started_at, seen_at, 3600000, 'idle', catalogue FROM ns_node",
-    )
-    .await;
+    add_idle_node(&site).await;
 
     let mut b = plan.spawn("b", &probe);
     b.tell("go").await;
+    assert_eq!(output(&job).await, first_attempt_on("b"));
+}
+
+#[tokio::test]
+#[ignore = "needs a database server"]
+async fn a_job_that_was_locked_during_the_takeover_resumes_once_it_is_not() {
+    let (site, relino, probe) = setup().await;
+    let plan = Plan::new(&site, &["nodes_held"]);
+    let jobs = relino.enqueue_many([nodes_held(), nodes_held()]).await.unwrap();
+    let a = plan.spawn("a", &probe);
+    probe.seen_times("start on a", 2).await;
+    a.kill().await;
+    add_idle_node(&site).await;
+
+    let mut b = plan.spawn("b", &probe);
+    with_connection!(site, |connection| {
+        let mut tx = connection.begin().await.unwrap();
+        jobs[0].signal_in(&mut tx, "unread", ()).await.unwrap();
+        b.tell("go").await;
+        assert_eq!(output(&jobs[1]).await, first_attempt_on("b"));
+        tx.commit().await.unwrap();
+    });
+    assert_eq!(output(&jobs[0]).await, first_attempt_on("b"));
+    assert_eq!(causes(&jobs[0]).await, [Cause::LostNode]);
+}
+
+#[tokio::test]
+#[ignore = "needs a database server"]
+async fn a_silent_node_whose_row_is_locked_shields_no_other() {
+    let (site, relino, probe) = setup().await;
+    let plan = Plan::new(&site, &["nodes_held"]);
+    let hung = plan.spawn("hung", &probe);
+    registered(&site, "hung").await;
+    let id = first_row(&site, "SELECT id FROM ns_node").await;
+    with_connection!(site, |connection| {
+        let mut tx = connection.begin().await.unwrap();
+        hung.kill().await;
+        let lock = site.prefixed(&format!("UPDATE ns_node SET jobs = 1 WHERE id = {id}"));
+        sqlx::raw_sql(lock).execute(&mut *tx).await.unwrap();
+
+        let job = relino.enqueue(nodes_held()).await.unwrap();
+        let a = plan.spawn("a", &probe);
+        probe.seen("start on a").await;
+        a.kill().await;
+        let mut b = plan.spawn("b", &probe);
+        b.tell("go").await;
+        assert_eq!(output(&job).await, first_attempt_on("b"));
+    });
+}
+
+#[tokio::test]
+#[ignore = "needs a database server"]
+async fn a_sweep_that_stalls_does_not_put_off_the_next() {
+    let (site, relino, probe) = setup().await;
+    let job = relino.enqueue(nodes_quick("late".into()).delay(HOUR)).await.unwrap();
+    let proxy = Proxy::start(&site).await;
+    let sweep = proxy.hold(b"n.lost_at IS NOT NULL");
+    let _b = Plan::new(&proxy.site, &["nodes_quick"]).spawn("b", &probe);
+    let sweep = sweep.await;
+    tokio::time::sleep(LEASE).await;
+    sweep.meet(Fate::Delivered);
+    beats_on(&site, "b").await;
+
+    // As the claim of a node that is long gone would leave it.
+    site.sql("UPDATE ns_job SET run_at = 0, owner = 1, pass = 1").await;
     assert_eq!(output(&job).await, first_attempt_on("b"));
 }
 
