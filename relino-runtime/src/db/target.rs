@@ -101,13 +101,20 @@ impl Target {
 }
 
 /// Whether a raw `/`, `?` or `#` has cut a password short, so that its pieces would be taken for a
-/// host and a database, and be looked up and printed. An `@` in a parameter's value is no sign of it.
+/// host, a database and parameters, and be looked up and printed.
 fn has_split_login(rest: &str) -> bool {
+    // The starts of the names of the parameters whose value may hold an `@`.
+    const FREE_TEXT: [&str; 8] =
+        ["user", "password", "dbname", "application_name", "options", "host", "socket", "ssl"];
+    let is_free_text = |parameter: &str| {
+        parameter.split_once('=').is_some_and(|(name, _)| {
+            !name.contains('@') && FREE_TEXT.iter().any(|start| name.starts_with(start))
+        })
+    };
     let address = rest.strip_prefix("//").unwrap_or(rest);
     let tail = address.find(['/', '?', '#']).map_or("", |end| &address[end..]);
-    tail.split_once('@').is_some_and(|(before, _)| {
-        before.split_once('?').is_none_or(|(_, parameters)| !parameters.contains('='))
-    })
+    let (path, parameters) = tail.split_once('?').unwrap_or((tail, ""));
+    path.contains('@') || parameters.split('&').any(|it| it.contains('@') && !is_free_text(it))
 }
 
 fn unreadable(reason: impl fmt::Display) -> Error {

@@ -60,11 +60,24 @@ async fn a_url_that_cannot_be_read_is_refused_without_its_password() {
         ("postgres://app:x@127.0.0.1:1/hunter2@127.0.0.1/app", "percent-encode"),
         ("postgres://app:x@127.0.0.1:1?hunter2@127.0.0.1/app", "percent-encode"),
         ("mysql://app:x@127.0.0.1:1#hunter2@127.0.0.1/app", "percent-encode"),
+        ("postgres://app:x@127.0.0.1:1?a=hunter2@127.0.0.1/app", "percent-encode"),
+        ("postgres://app:x@127.0.0.1:1?user=a&hunter2@127.0.0.1/app?user=b", "percent-encode"),
     ];
     for (url, mend) in cases {
         let error = Relino::connect(url).await.unwrap_err();
         assert_says(&error, mend);
         assert_keeps_secret(&error);
+    }
+}
+
+#[test]
+fn a_parameter_may_hold_an_at_sign() {
+    for url in [
+        "postgres://127.0.0.1/app?user=ops@shop&password=p@ss",
+        "postgres://app:x@127.0.0.1?application_name=worker@3",
+        "mysql://app:x@127.0.0.1/app?ssl-ca=/home/ops@shop/ca.pem",
+    ] {
+        assert!(Relino::builder().migration_sql(url).is_ok(), "{url}");
     }
 }
 
