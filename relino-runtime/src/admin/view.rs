@@ -86,6 +86,23 @@ pub struct JobSummary {
 }
 
 impl JobSummary {
+    /// The time that says most about it now, after a word for it: `ended`, `started`, `due` or
+    /// `enqueued`.
+    pub fn milestone(&self) -> (&'static str, SystemTime) {
+        match (self.ended_at, self.due_at, self.started_at) {
+            (Some(at), ..) => ("ended", at),
+            (.., Some(at)) if self.status == Status::Running => ("started", at),
+            (_, Some(at), _) => ("due", at),
+            _ => ("enqueued", self.enqueued_at),
+        }
+    }
+
+    /// Its `last_error`, unless it has since succeeded or come to a wait.
+    pub fn open_error(&self) -> Option<&Failure> {
+        let has_moved_on = matches!(self.status, Status::Succeeded | Status::Waiting);
+        self.last_error.as_ref().filter(|_| !has_moved_on)
+    }
+
     pub(super) fn new(job: &Stored, members: &Members) -> Self {
         let (lane, state, options) = (Lane::parse(&job.lane), &job.state, &job.options);
         let own_priority = members.job(lane.name).map(|job| job.priority);

@@ -46,23 +46,14 @@ impl List {
 }
 
 fn row(job: &JobSummary, now: SystemTime) -> [String; 6] {
-    let (event, at) = match (job.ended_at, job.due_at, job.started_at) {
-        (Some(at), ..) => ("ended", at),
-        (.., Some(at)) if job.status == Status::Running => ("started", at),
-        (_, Some(at), _) => ("due", at),
-        _ => ("enqueued", job.enqueued_at),
-    };
-    let error = job
-        .last_error
-        .as_ref()
-        .filter(|_| !matches!(job.status, Status::Succeeded | Status::Waiting));
+    let (event, at) = job.milestone();
     [
         job.id.to_string(),
         job.name.clone(),
         job.status.to_string(),
         job.attempt.to_string(),
         format!("{event} {}", time::relative(at, now)),
-        preview(&error.map_or_else(|| job.args_preview.clone(), ToString::to_string)),
+        preview(&job.open_error().map_or_else(|| job.args_preview.clone(), ToString::to_string)),
     ]
 }
 

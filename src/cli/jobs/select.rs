@@ -14,7 +14,7 @@ use crate::time::Moment;
 #[command(next_help_heading = "Filters")]
 pub struct Selection {
     /// queued, blocked, running, waiting, retrying, undoing, succeeded, failed or cancelled
-    #[arg(long, alias = "status")]
+    #[arg(long)]
     status: Option<Status>,
     /// The job's name
     #[arg(long, alias = "job", value_parser = parse::name)]

@@ -213,13 +213,7 @@ pub fn table(visit: &Visit, jobs: &[JobSummary], now: SystemTime, has_boxes: boo
 }
 
 fn cells(root: &Root, job: &JobSummary, now: SystemTime) -> Markup {
-    let (event, at) = match (job.ended_at, job.due_at, job.started_at) {
-        (Some(at), ..) => ("ended", at),
-        (.., Some(at)) if job.status == Status::Running => ("started", at),
-        (_, Some(at), _) => ("due", at),
-        _ => ("enqueued", job.enqueued_at),
-    };
-    let error = job.last_error.as_ref().filter(|_| job.status != Status::Succeeded);
+    let (event, at) = job.milestone();
     html! {
         td.job {
             a.name href=(root.job(job.id)) { (job.name) }
@@ -227,7 +221,7 @@ fn cells(root: &Root, job: &JobSummary, now: SystemTime) -> Markup {
         }
         td.status { (parts::status(job.status)) }
         td.detail {
-            @if let Some(error) = error {
+            @if let Some(error) = job.open_error() {
                 @let error = text::cut(&error.to_string(), 300);
                 div.clip.error title=(error) { (error) }
             }
