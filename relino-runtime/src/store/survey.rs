@@ -1,6 +1,7 @@
 //! Finds the front of every lane, and what else a node must know before it claims.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::take;
 
 use relino_core::time::Millis;
 
@@ -10,6 +11,11 @@ use crate::error::Result;
 
 /// The holes of one statement that asks for the lane after each of some others.
 const AFTER: [&str; 12] = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l"];
+
+/// An idle node sends only one statement, so the rest rides along in it under impossible times.
+const PAUSE: Millis = -1;
+const LETTERS: Millis = -2;
+const WAKES: Millis = -3;
 
 #[derive(Default)]
 pub struct Survey {
@@ -27,8 +33,13 @@ pub struct Survey {
 /// until no new one turns up. The lanes of an `earlier` survey save it most of those statements.
 pub async fn survey(session: &mut Session<'_>, earlier: &[String]) -> Result<Survey> {
     let mut survey = Survey::default();
+    let mut rest = format!(
+        " UNION ALL SELECT {PAUSE}, name, 0 FROM {{pause}}
+          UNION ALL SELECT {LETTERS}, '', 0 FROM (SELECT id FROM {{inbox}} ORDER BY id LIMIT 1) i
+          UNION ALL SELECT {WAKES}, '', 0 FROM (SELECT id FROM {{wake}} ORDER BY id LIMIT 1) w"
+    );
     if let Some(select) = session.dialect().survey() {
-        return survey.read(session, select, &[]).await.map(|()| survey);
+        return survey.read(session, [select, &rest].concat(), &[]).await.map(|()| survey);
     }
     let jobs = session.dialect().by_index("job", "claim");
     let next = |hole: &&str| {
@@ -42,7 +53,7 @@ pub async fn survey(session: &mut Session<'_>, earlier: &[String]) -> Result<Sur
     while !lanes.is_empty() {
         for lanes in lanes.chunks(AFTER.len()) {
             let selects: Vec<_> = AFTER[..lanes.len()].iter().map(next).collect();
-            survey.read(session, &selects.join(" UNION ALL "), lanes).await?;
+            survey.read(session, selects.join(" UNION ALL ") + &take(&mut rest), lanes).await?;
         }
         asked.extend(lanes);
         lanes = survey.heads.keys().filter(|lane| !asked.contains(*lane)).cloned().collect();
@@ -51,24 +62,16 @@ pub async fn survey(session: &mut Session<'_>, earlier: &[String]) -> Result<Sur
 }
 
 impl Survey {
-    /// Adds the heads that `select` gives, with `lanes` in the holes of [`AFTER`].
+    /// Adds what `select` gives, with `lanes` in the holes of [`AFTER`].
     async fn read(
         &mut self,
         session: &mut Session<'_>,
-        select: &str,
+        select: String,
         lanes: &[String],
     ) -> Result<()> {
-        // An idle node sends only this statement, so the rest rides along under impossible times.
-        const PAUSE: Millis = -1;
-        const LETTERS: Millis = -2;
-        const WAKES: Millis = -3;
-        let query = Query::new(format!(
-            "{select} UNION ALL SELECT {PAUSE}, name, 0 FROM {{pause}}
-             UNION ALL SELECT {LETTERS}, '', 0 FROM (SELECT id FROM {{inbox}} ORDER BY id LIMIT 1) i
-             UNION ALL SELECT {WAKES}, '', 0 FROM (SELECT id FROM {{wake}} ORDER BY id LIMIT 1) w"
-        ));
         let holes = AFTER.into_iter().zip(lanes);
-        let query = holes.fold(query, |query, (hole, lane)| query.bind(hole, lane.as_str()));
+        let query =
+            holes.fold(Query::new(select), |query, (hole, lane)| query.bind(hole, lane.as_str()));
         let read = |row: &mut Row<'_>| {
             match (row.get()?, row.get::<Option<String>>()?) {
                 (PAUSE, name) => self.pauses.insert(&name.unwrap_or_default()),
