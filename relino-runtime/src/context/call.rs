@@ -212,6 +212,12 @@ impl<'a> Call<'a> {
         self.open.save(self.commit(record.clone())).await
     }
 
+    /// Gives the job's code the error of `record`.
+    pub async fn fail(&self, record: &Record) -> Interrupt {
+        self.deliver_failure().await;
+        Interrupt::Error(record.error())
+    }
+
     /// Comes before the job's code is given a recorded failure.
     pub async fn deliver_failure(&self) {
         // Siblings that are polled with this call must begin first, or they would count as the job

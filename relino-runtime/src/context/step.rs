@@ -115,10 +115,7 @@ async fn call(ctx: Context, key: Option<String>, work: Work<'_>) -> Result<Recor
         (StepStatus::InDoubt, _) => Err(replay::doubt(&record.path).into()),
         // The arguments have gone into the try that failed, so the next one takes a new pass.
         (StepStatus::Retrying, Some(due)) => Err(open.suspend(due).await),
-        (StepStatus::Failed, _) => {
-            call.deliver_failure().await;
-            Err(Interrupt::Error(record.error()))
-        }
+        (StepStatus::Failed, _) => Err(call.fail(&record).await),
         _ => Ok(record),
     }
 }

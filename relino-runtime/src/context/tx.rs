@@ -53,8 +53,9 @@ pub async fn transact<'a, C: TxConnection>(
     let connection: &mut dyn Any = link.connection();
     let Some(connection) = connection.downcast_mut::<C>() else {
         let (theirs, ours) = (type_name::<C>(), dialect.name());
+        let hint = if cfg!(feature = "testing") { "; a test kit is always on SQLite" } else { "" };
         return Err(Fault::invalid(format_args!(
-            "`#[tx]` asks for a `{theirs}`, but relino is on {ours}; a test kit is always on SQLite"
+            "`#[tx]` asks for a `{theirs}`, but relino is on {ours}{hint}"
         )));
     };
     let mut busy = db.busy();

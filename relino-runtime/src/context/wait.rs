@@ -120,8 +120,7 @@ async fn wait_for(
         Some(record) if record.detail.status == StepStatus::Succeeded => return Ok(record),
         Some(refused) if refused.detail.status == StepStatus::Failed => {
             if call.turn.repeats_failure(&refused.detail) {
-                call.deliver_failure().await;
-                return Err(Interrupt::Error(refused.error()));
+                return Err(call.fail(&refused).await);
             }
             let mut record = begin(&call, due).await?;
             (record.detail.signal, record.detail.fault) =
@@ -183,6 +182,5 @@ async fn refuse(
         (StepStatus::Failed, call.turn.round, Some(fault));
     record.output = Some(payload);
     call.save(&record).await?;
-    call.deliver_failure().await;
-    Err(Interrupt::Error(record.error()))
+    Err(call.fail(&record).await)
 }

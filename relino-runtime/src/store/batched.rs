@@ -101,7 +101,8 @@ work! {
     Checkpoints(Pending) -> Option<Receipt>, |pending| pending.commit.weight(),
     |_, db, items, deadline| {
         let commits: Vec<_> = items.iter().map(|pending| &pending.commit).collect();
-        match session!(db.write_at_once(), |s| record::add_if_owned(s, &commits).await?).await {
+        let added = session!(db.write_at_once(), |s| record::add_if_owned(s, &commits).await?).await;
+        match added.inspect_err(|error| tracing::debug!(%error, "a checkpoint needs a transaction")) {
             Ok(true) => commits.iter().map(|_| Some(Receipt::default())).collect(),
             // The ordinary writer also copes with a record that an earlier try has stored.
             Ok(false) | Err(_) => commit::store(db, &commits, deadline).await?.receipts,

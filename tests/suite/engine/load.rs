@@ -18,12 +18,12 @@ async fn engine_number(#[state] seen: &Seen, number: u32) -> anyhow::Result<()> 
     Ok(())
 }
 
-/// Runs `consumers` nodes beside `produce`, and asserts that each of `numbers` is run once.
-async fn assert_drains(site: &Site, consumers: usize, numbers: Range<u32>, produce: impl Future) {
+/// Runs a node for each count of `slots` beside `produce`, and asserts that each of `numbers` is run once.
+async fn assert_drains(site: &Site, slots: &[usize], numbers: Range<u32>, produce: impl Future) {
     let seen = Seen::default();
-    let nodes = join_all((0..consumers).map(|_| async {
+    let nodes = join_all(slots.iter().map(|slots| async {
         let node = worker(&site.connect().await, &Probe::default(), &["engine_number"]);
-        node.state(seen.clone()).start().await.unwrap()
+        node.concurrency(*slots).state(seen.clone()).start().await.unwrap()
     }));
     let nodes = nodes.await;
     soon(produce).await;
@@ -41,7 +41,16 @@ async fn concurrent_enqueues_and_a_bulk_enqueue_all_run_once() {
     let (site, relino, _) = setup().await;
     let singles = try_join_all((0..100).map(|number| relino.enqueue(engine_number(number))));
     let bulk = relino.enqueue_many((100..10_100).map(engine_number));
-    assert_drains(&site, 2, 0..10_100, async { tokio::try_join!(singles, bulk).unwrap() }).await;
+    assert_drains(&site, &[100; 2], 0..10_100, async { tokio::try_join!(singles, bulk).unwrap() })
+        .await;
+}
+
+#[tokio::test]
+async fn claims_that_follow_each_other_in_a_flood_run_each_job_once() {
+    let (site, relino, _) = setup().await;
+    relino.enqueue_many((0..4500).map(engine_number)).await.unwrap();
+    // With this many free slots, each claim is as large as a claim can be.
+    assert_drains(&site, &[5000], 0..4500, async {}).await;
 }
 
 #[tokio::test]
@@ -79,7 +88,7 @@ mod mysql {
                 }
             }
         };
-        assert_drains(&site, 8, 0..5000, join_all((0..8).map(produce))).await;
+        assert_drains(&site, &[100; 8], 0..5000, join_all((0..8).map(produce))).await;
     }
 
     #[tokio::test]
@@ -104,17 +113,4 @@ mod mysql {
         }
         assert_eq!(site.sql("SELECT count(*) FROM ns_job").await, [4]);
     }
-}
-
-#[tokio::test]
-async fn claims_that_follow_each_other_in_a_flood_run_each_job_once() {
-    let (_site, relino, probe) = setup().await;
-    let jobs = relino.enqueue_many((0..4500).map(|n| echo(n.to_string()))).await.unwrap();
-    // With this many free slots, each claim is as large as a claim can be.
-    let worker = worker(&relino, &probe, &[ECHO]).concurrency(5000).start().await.unwrap();
-    output(jobs.last().unwrap()).await;
-    worker.shutdown().await;
-    let mut runs: Vec<u32> = probe.events().iter().map(|n| n.parse().unwrap()).collect();
-    runs.sort_unstable();
-    assert_eq!(runs, Vec::from_iter(0..4500));
 }

@@ -5,7 +5,7 @@
 
 use relino::{Cause, Context, Handle, Status, StepStatus, job, step};
 
-use super::{App, Done, ends_cancelled, failure, noted, output, step_status};
+use super::{App, Done, ends_cancelled, failure, noted, output, step_reaches, step_status};
 use crate::support::{Probe, reaches};
 
 #[derive(PartialEq)]
@@ -22,9 +22,13 @@ async fn deploy_during<T>(
     let mut app = App::running_with(jobs, |worker| worker.state(Release::Old)).await;
     let job = app.submit(request).await;
     reaches(&job, Status::Waiting).await;
+    deploy(&mut app).await;
+    (app, job)
+}
+
+async fn deploy(app: &mut App) {
     app.stop().await;
     app.worker = Some(app.node().await.state(Release::New).start().await.unwrap());
-    (app, job)
 }
 
 #[step(key = id)]
@@ -81,6 +85,29 @@ async fn an_output_whose_type_has_changed_fails_the_job_and_is_not_made_again() 
     let failure = failure(&job).await;
     assert_eq!((failure.cause(), failure.step()), (Cause::Invalid, Some("total")));
     assert_eq!(app.probe.count("total"), 1);
+}
+
+#[job]
+async fn deploys_retyped_signal(ctx: &Context, #[state] code: &Release) -> Done {
+    match code {
+        Release::Old => _ = ctx.wait_for::<u32>("total", None).await?,
+        Release::New => _ = ctx.wait_for::<String>("total", None).await,
+    }
+    ctx.wait_for::<()>("go", None).await?;
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_signal_whose_type_has_changed_since_it_was_taken_fails_the_job() {
+    let jobs = &["deploys_retyped_signal"];
+    let mut app = App::running_with(jobs, |worker| worker.state(Release::Old)).await;
+    let job = app.submit(deploys_retyped_signal()).await;
+    job.signal("total", 7).await.unwrap();
+    step_reaches(&job, "go", StepStatus::Waiting).await;
+    deploy(&mut app).await;
+    job.signal("go", ()).await.unwrap();
+    let failure = failure(&job).await;
+    assert_eq!((failure.cause(), failure.step()), (Cause::Invalid, Some("total")));
 }
 
 #[step(undo = deploys_free, aliases = ["deploys_hold"])]
