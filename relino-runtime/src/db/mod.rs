@@ -21,6 +21,7 @@ mod session;
 mod sqlite;
 mod statistics;
 mod target;
+mod url;
 mod wakeup;
 pub mod witness;
 

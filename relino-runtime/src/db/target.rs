@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::connection::Connection;
 use super::dialect::{Dialect, Role};
+use super::url;
 use crate::error::{Error, Result};
 
 /// A database's address and login. It converts from a URL, from the connect options of sqlx, and
@@ -28,9 +29,8 @@ pub enum Target {
 }
 
 impl Target {
-    fn parse(url: &str) -> Result<Self> {
-        let url = url.trim();
-        let (scheme, rest) = url.split_once(':').unwrap_or_default();
+    fn parse(text: &str) -> Result<Self> {
+        let (scheme, rest) = text.trim().split_once(':').unwrap_or_default();
         let scheme = scheme.to_ascii_lowercase();
         let feature = match scheme.as_str() {
             "sqlite" => "sqlite",
@@ -43,17 +43,19 @@ impl Target {
                 return Err(Error::Invalid(reason.to_owned()));
             }
         };
-        if feature != "sqlite" && has_split_login(rest) {
+        if feature != "sqlite" && url::has_split_login(rest) {
             return Err(unreadable("an `@` comes after its host"));
         }
-        let url = format!("{feature}:{rest}");
+        let text = format!("{feature}:{rest}");
         let target: sqlx::Result<_> = match feature {
             #[cfg(feature = "sqlite")]
-            "sqlite" => url.parse().map(|options| Self::Sqlite(Box::new(options))),
+            "sqlite" => text.parse().map(|options| Self::Sqlite(Box::new(options))),
             #[cfg(feature = "postgres")]
-            "postgres" => url.parse().map(|options| Self::Postgres(Box::new(options))),
+            "postgres" => {
+                url::for_postgres(&text).parse().map(|options| Self::Postgres(Box::new(options)))
+            }
             #[cfg(feature = "mysql")]
-            "mysql" => url.parse().map(|options| Self::MySql(Box::new(options))),
+            "mysql" => text.parse().map(|options| Self::MySql(Box::new(options))),
             _ => {
                 let reason = format!("a `{scheme}:` URL needs the `{feature}` feature of relino");
                 return Err(Error::Invalid(reason));
@@ -98,23 +100,6 @@ impl Target {
         }
         Ok(connection)
     }
-}
-
-/// Whether a raw `/`, `?` or `#` has cut a password short, so that its pieces would be taken for a
-/// host, a database and parameters, and be looked up and printed.
-fn has_split_login(rest: &str) -> bool {
-    // The starts of the names of the parameters whose value may hold an `@`.
-    const FREE_TEXT: [&str; 8] =
-        ["user", "password", "dbname", "application_name", "options", "host", "socket", "ssl"];
-    let is_free_text = |parameter: &str| {
-        parameter.split_once('=').is_some_and(|(name, _)| {
-            !name.contains('@') && FREE_TEXT.iter().any(|start| name.starts_with(start))
-        })
-    };
-    let address = rest.strip_prefix("//").unwrap_or(rest);
-    let tail = address.find(['/', '?', '#']).map_or("", |end| &address[end..]);
-    let (path, parameters) = tail.split_once('?').unwrap_or((tail, ""));
-    path.contains('@') || parameters.split('&').any(|it| it.contains('@') && !is_free_text(it))
 }
 
 fn unreadable(reason: impl fmt::Display) -> Error {

@@ -62,12 +62,24 @@ async fn a_url_that_cannot_be_read_is_refused_without_its_password() {
         ("mysql://app:x@127.0.0.1:1#hunter2@127.0.0.1/app", "percent-encode"),
         ("postgres://app:x@127.0.0.1:1?a=hunter2@127.0.0.1/app", "percent-encode"),
         ("postgres://app:x@127.0.0.1:1?user=a&hunter2@127.0.0.1/app?user=b", "percent-encode"),
+        ("postgres:app:hunter2@127.0.0.1/app", "comes after its host"),
     ];
     for (url, mend) in cases {
         let error = Relino::connect(url).await.unwrap_err();
         assert_says(&error, mend);
         assert_keeps_secret(&error);
     }
+}
+
+#[test]
+fn an_unknown_parameter_is_reported_by_its_place_alone() {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let subscriber = tracing_subscriber::fmt().with_writer(log.reopen().unwrap()).finish();
+    let url = "postgres://127.0.0.1/app?sslpassword=hunter2&password=a&hunter2&options[jit]=off";
+    tracing::subscriber::with_default(subscriber, || Relino::builder().migration_sql(url)).unwrap();
+    let log = std::fs::read_to_string(log).unwrap();
+    let places: Vec<_> = log.split("parameter ").skip(1).map(|rest| &rest[..1]).collect();
+    assert_eq!((places, log.contains(SECRET)), (vec!["1", "3"], false), "{log}");
 }
 
 #[test]
