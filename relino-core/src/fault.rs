@@ -221,8 +221,8 @@ impl StepError {
         &self.step
     }
 
-    /// The kind of failure.
-    pub fn kind(&self) -> Cause {
+    /// What made the step fail.
+    pub fn cause(&self) -> Cause {
         self.source.fault.cause
     }
 
@@ -249,7 +249,7 @@ impl fmt::Display for StepError {
 
 impl fmt::Debug for StepError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{self:#} ({:?})", self.kind())
+        write!(f, "{self:#} ({:?})", Self::cause(self))
     }
 }
 

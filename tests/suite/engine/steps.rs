@@ -45,7 +45,7 @@ async fn panics(_: &Context) -> anyhow::Result<()> {
 #[job(retries = 0)]
 async fn engine_broken_steps(ctx: &Context) -> anyhow::Result<Vec<(String, Cause)>> {
     let errors = [hangs(ctx).await.unwrap_err(), panics(ctx).await.unwrap_err()];
-    Ok(errors.iter().map(|error| (error.step().to_owned(), error.kind())).collect())
+    Ok(errors.iter().map(|error| (error.step().to_owned(), error.cause())).collect())
 }
 
 #[step(key = user)]

@@ -275,7 +275,7 @@ async fn nodes_cut_short(ctx: &Context, #[state] parent: &Parent) -> anyhow::Res
     parent.note("connected");
     parent.says("slow").await;
     let late = write_within_200_ms(ctx, parent, "2", "INSERT INTO ns_ledger VALUES (2)", ready(()));
-    parent.note(format_args!("{:?}", late.await.map_err(|error| error.kind())));
+    parent.note(format_args!("{:?}", late.await.map_err(|error| error.cause())));
     parent.says("fast").await;
     write(ctx, parent, "3", "INSERT INTO ns_ledger VALUES (3)", ready(())).await?;
     Ok(ctx.relino().enqueue(nodes_quick("next".into())).await?.id())

@@ -52,7 +52,7 @@ async fn children_mixed(ctx: &Context, #[state] probe: &Probe) -> anyhow::Result
     probe.note(children[2].id());
     let results = ctx.join(children).await?.into_iter().map(|result| match result {
         Ok(square) => format!("{square:?}"),
-        Err(error) => format!("{:?}: {}", error.kind(), error.message()),
+        Err(error) => format!("{:?}: {}", error.cause(), error.message()),
     });
     let results = results.collect();
     ensure!(ctx.attempt() > 1, "the results are replayed too");
