@@ -105,7 +105,11 @@ pub async fn transact<'a, C: TxConnection>(
             );
             Fault::new(Cause::Error, message)
         })?;
-    let mut applied = apply(session, &commit).await?;
+    let mut applied = match apply(session, &commit).await {
+        // Another's lock on the job's row is no fault of the handler's.
+        Err(error) if db.classify(&error) != Class::Permanent => or_abandon(pass, Err(error)).await,
+        result => result.map_err(|error| Fault::of(&error))?,
+    };
     let receipt = applied.receipts.pop().flatten();
     if receipt.is_none() {
         or_abandon::<()>(pass, Err(Error::NotFound(pass.job.id))).await;
@@ -136,10 +140,8 @@ pub async fn transact<'a, C: TxConnection>(
 fn apply<'a>(
     mut session: Session<'a>,
     commit: &'a Commit,
-) -> BoxFuture<'a, Result<Applied, Fault>> {
-    Box::pin(async move {
-        commit::apply(&mut session, &[commit]).await.map_err(|error| Fault::of(&error))
-    })
+) -> BoxFuture<'a, Result<Applied, Error>> {
+    Box::pin(async move { commit::apply(&mut session, &[commit]).await })
 }
 
 /// No heartbeat can land while the handler runs, so it must end well within a lease.

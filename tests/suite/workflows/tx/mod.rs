@@ -8,7 +8,7 @@ use relino::{Cause, Handle, WorkerBuilder};
 
 use self::script::{Act, JOBS, Place};
 use super::{App, ends_cancelled, failure, output};
-use crate::support::Kind;
+use crate::support::{Kind, with_connection};
 
 const PLACES: [Place; 2] = [Place::Job, Place::Step];
 
@@ -183,4 +183,27 @@ mod sqlite {
         }
         assert_eq!((app.entries().await, app.count("tx_follow_up").await), (vec![], 0));
     }
+}
+
+#[tokio::test]
+#[ignore = "needs a server"]
+async fn a_lock_on_the_jobs_row_uses_no_retry() {
+    let app = ledger(|worker| worker).await;
+    let impatience = match app.site.kind() {
+        Kind::Postgres => "SET LOCAL lock_timeout = 50",
+        _ => "SET innodb_lock_wait_timeout = 1",
+    };
+    let script = [Act::Sql(impatience.into()), app.insert(1), Act::Hold];
+    let job = app.perform(Place::Job, script).await;
+    app.probe.seen("held").await;
+    with_connection!(app.site, |connection| {
+        let mut tx = connection.begin().await.unwrap();
+        job.signal_in(&mut tx, "unread", ()).await.unwrap();
+        app.probe.note("release");
+        // Nothing shows that the handler has given up, as the job cannot be given back yet.
+        tokio::time::sleep(Duration::from_millis(2500)).await;
+        tx.commit().await.unwrap();
+    });
+    output(&job).await;
+    assert_eq!((job.failures().await.unwrap().len(), app.entries().await), (0, vec![1]));
 }
