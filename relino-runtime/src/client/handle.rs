@@ -189,7 +189,16 @@ fn deliver_in<'a>(
     message: Message,
 ) -> BoxFuture<'a, Result<()>> {
     Box::pin(async {
-        let results = wake::deliver(&mut relino.inside(tx).await?, &[message]).await?;
+        let (mut session, job) = (relino.inside(tx).await?, message.job);
+        // The gap after the newest job is where every enqueue goes. The caller's snapshot may be
+        // older than the job, so only relino's own connection can tell that there is none.
+        if session.dialect().locks_gaps()
+            && query::find(&mut session, &[job]).await?.is_empty()
+            && relino.store().find(job, relino.deadline()).await?.is_none()
+        {
+            return Err(Error::NotFound(job));
+        }
+        let results = wake::deliver(&mut session, &[message]).await?;
         relino.store().shared.wakeup.hint_soon();
         results.into_iter().collect()
     })

@@ -103,6 +103,11 @@ pub trait Dialect: Send + Sync {
         false
     }
 
+    /// Whether a caller's transaction that locks a missing row locks the place where it would be.
+    fn locks_gaps(&self) -> bool {
+        false
+    }
+
     /// Whether stale statistics can lead the planner away from the keys, whatever a statement says.
     fn obeys_statistics(&self) -> bool {
         false

@@ -76,6 +76,10 @@ impl Dialect for MySqlDialect {
         "START TRANSACTION"
     }
 
+    fn locks_gaps(&self) -> bool {
+        true
+    }
+
     fn rows(&self, columns: &[Column<'_>], placeholder: &mut dyn FnMut() -> String) -> String {
         let (mut outer, mut inner) = (Vec::new(), Vec::new());
         for (i, Column { name, cells }) in columns.iter().enumerate() {

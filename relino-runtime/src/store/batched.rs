@@ -14,11 +14,12 @@ use super::cluster::Cluster;
 use super::commit::{self, Applied, Receipt};
 use super::gate::{self, Start};
 use super::inbox::{self, Seen};
+use super::live::Live;
 use super::query::{self, Ended, Found, Records};
 use super::wake::{self, Awaited, Kind, Message, NextSignal};
 use super::watchers::Watchers;
 use super::{enqueue, record, schedule};
-use crate::batch::Work;
+use crate::batch::{Subject, Work};
 use crate::db::{Db, MAX_STATEMENT_BYTES, Wakeup, session};
 use crate::error::Result;
 use crate::tally::Token;
@@ -57,10 +58,23 @@ fn pick<T: Clone>(items: &[Vec<JobId>], known: &HashMap<JobId, T>) -> Vec<Vec<Op
     items.iter().map(|ids| ids.iter().map(|id| known.get(id).cloned()).collect()).collect()
 }
 
-/// Declares each [`Work`]: its name, item and output, the weight of an item, and how it is run.
+fn enqueue_subject(job: &NewJob) -> Option<Subject> {
+    let sequence = job.options.position.as_ref().map(|at| Subject::Sequence(at.sequence.clone()));
+    sequence.or_else(|| Some(Subject::Key(job.key_name().to_owned(), job.options.key.clone()?)))
+}
+
+async fn is_locked(db: &Db, job: JobId) -> Result<bool> {
+    let mut link = db.write().await?;
+    let locked = Live::default().try_lock(&mut link.session(), vec![job]).await?;
+    link.roll_back().await.map(|()| !locked.is_empty())
+}
+
+/// Declares each [`Work`]: its name, item and output, the weight of an item, how it is run, and then
+/// the subject of an item, if that has one.
 macro_rules! work {
     ($($name:ident($item:ty) -> $output:ty, $weight:expr,
-       |$shared:pat_param, $db:ident, $items:ident, $deadline:pat_param| $run:expr;)*) => {$(
+       |$shared:pat_param, $db:ident, $items:ident, $deadline:pat_param| $run:expr
+       $(, $subject:expr)?;)*) => {$(
         pub struct $name(pub Shared);
 
         impl Work for $name {
@@ -70,6 +84,15 @@ macro_rules! work {
             fn weight(item: &$item) -> usize {
                 let weight: fn(&$item) -> usize = $weight;
                 weight(item)
+            }
+
+            $(fn subject(item: &$item) -> Option<Subject> {
+                let subject: fn(&$item) -> Option<Subject> = $subject;
+                subject(item)
+            })?
+
+            async fn is_locked(db: &Db, job: JobId) -> Result<bool> {
+                is_locked(db, job).await
             }
 
             async fn run(&self, $db: &Db, $items: &[$item], $deadline: Option<Instant>) -> Result<Vec<$output>> {
@@ -88,7 +111,8 @@ work! {
         let mut enqueued = enqueue::commit(db, &jobs, deadline).await?.into_iter();
         shared.wakeup.hint();
         items.iter().map(|jobs| enqueued.by_ref().take(jobs.len()).collect()).collect()
-    };
+    },
+    |jobs| jobs.iter().find_map(enqueue_subject);
 
     Commits(Pending) -> Option<Receipt>, |pending| pending.commit.weight(),
     |shared, db, items, deadline| {
@@ -96,7 +120,8 @@ work! {
         let applied = commit::store(db, &commits, deadline).await?;
         shared.announce(&commits, &applied);
         applied.receipts
-    };
+    },
+    |pending| Some(Subject::Job(pending.commit.id));
 
     Checkpoints(Pending) -> Option<Receipt>, |pending| pending.commit.weight(),
     |_, db, items, deadline| {
@@ -107,7 +132,8 @@ work! {
             // The ordinary writer also copes with a record that an earlier try has stored.
             Ok(false) | Err(_) => commit::store(db, &commits, deadline).await?.receipts,
         }
-    };
+    },
+    |pending| Some(Subject::Job(pending.commit.id));
 
     Messages(Message) -> Result<()>,
     |message| 100 + if let Kind::Signal(signal) = &message.kind { signal.payload.len() } else { 0 },
@@ -116,7 +142,8 @@ work! {
         shared.wakeup.hint();
         shared.watchers.tell(items.iter().map(|message| message.job));
         results
-    };
+    },
+    |message| Some(Subject::Job(message.job));
 
     Schedules((NewJob, Definition)) -> (), |(job, _)| 2 * job.weight(),
     |shared, db, items, deadline| {

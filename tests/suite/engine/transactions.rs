@@ -115,6 +115,68 @@ async fn an_open_transaction_holds_up_only_those_who_want_its_key() {
     worker.shutdown().await;
 }
 
+/// If this many calls each waited out a lock, four at a time, no test would have the patience.
+const CROWD: usize = 2600;
+
+async fn impatient(site: &Site) -> Relino {
+    site.builder().timeout(Duration::from_secs(3)).connect(&site.url).await.unwrap()
+}
+
+#[tokio::test]
+#[ignore = "needs a server"]
+async fn a_crowd_that_wants_a_held_key_or_sequence_holds_up_no_other_enqueue() {
+    let site = Site::new();
+    let relino = impatient(&site).await;
+    with_connection!(site, |connection| {
+        let mut tx = connection.begin_with(site.begin_without_gap_locks()).await.unwrap();
+        let held = [echo("").key("k"), echo("").sequence("s")];
+        relino.enqueue_many_in(&mut tx, held).await.unwrap();
+        let rival = |n| if n % 2 == 0 { echo("").key("k") } else { echo("").key(n).sequence("s") };
+        let others = [echo(""), echo("").key("a"), echo("").sequence("t")];
+        let calls = (0..CROWD).map(rival).chain(others).map(|request| relino.enqueue(request));
+        let results = soon(join_all(calls)).await;
+        let (rivals, others) = results.split_at(CROWD);
+        assert!(others.iter().all(Result::is_ok), "{others:?}");
+        assert!(rivals.iter().all(Result::is_err));
+        tx.commit().await.unwrap();
+    });
+    assert!(relino.enqueue(echo("").key("k")).await.unwrap().is_duplicate());
+    assert_eq!(count(&site, "job", ECHO).await, 5);
+}
+
+#[tokio::test]
+#[ignore = "needs a server"]
+async fn a_crowd_of_locked_jobs_holds_up_no_signal_to_another() {
+    let site = Site::new();
+    let relino = impatient(&site).await;
+    let mut jobs = relino.enqueue_many((0..CROWD).map(|_| echo(""))).await.unwrap();
+    jobs.push(relino.handle(relino.enqueue(hold("")).await.unwrap().id()));
+    with_connection!(site, |connection| {
+        let mut tx = connection.begin_with(site.begin_without_gap_locks()).await.unwrap();
+        let lock = "UPDATE ns_job SET wakes = 1 WHERE lane = 'engine_echo'";
+        tx.execute(site.prefixed(lock)).await.unwrap();
+        let results = soon(join_all(jobs.iter().map(|job| job.signal("go", ())))).await;
+        assert_eq!(results.iter().position(Result::is_ok), Some(CROWD));
+    });
+}
+
+#[tokio::test]
+#[ignore = "needs a server"]
+async fn a_message_to_a_job_that_is_gone_holds_up_no_enqueue() {
+    let site = Site::new();
+    let relino = impatient(&site).await;
+    let gone = relino.handle::<()>(relino::JobId::generate());
+    with_connection!(site, |connection| {
+        let mut tx = connection.begin().await.unwrap();
+        assert!(matches!(gone.cancel_in(&mut tx).await, Err(Error::NotFound(_))));
+        // The transaction's snapshot is older than this job.
+        let later = relino.enqueue(echo("")).await.unwrap();
+        assert!(later.cancel_in(&mut tx).await.unwrap());
+        tx.commit().await.unwrap();
+        assert_eq!(later.status().await.unwrap(), Status::Cancelled);
+    });
+}
+
 #[tokio::test]
 #[ignore = "needs a server"]
 async fn an_open_transaction_that_met_a_duplicate_lets_that_job_finish() {

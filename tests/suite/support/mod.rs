@@ -90,6 +90,14 @@ impl Site {
         rows.iter().map(|row| row.get(0)).collect()
     }
 
+    /// Opens a transaction that locks only the rows that it changes.
+    pub fn begin_without_gap_locks(&self) -> &'static str {
+        match self.kind() {
+            Kind::MySql => "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; START TRANSACTION",
+            _ => "BEGIN",
+        }
+    }
+
     pub fn prefixed(&self, sql: &str) -> AssertSqlSafe<String> {
         AssertSqlSafe(sql.replace("ns_", &format!("{}_", self.namespace)))
     }

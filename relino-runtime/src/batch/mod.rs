@@ -3,41 +3,24 @@
 //! There is no timer. Whatever has gathered is written as soon as the last write is done, so a lone
 //! caller waits for nobody, and batches grow with the load.
 
+mod apart;
+mod work;
+
+use std::iter::{from_fn, once};
 use std::sync::Arc;
 use std::time::Instant;
 
-use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot};
 
+use self::apart::Apart;
+pub use self::work::{Subject, Work};
 use crate::db::{Class, Db, MAX_STATEMENT_BYTES, RetryDelay};
 use crate::error::{Error, Result};
 
 const MAX_ITEMS: usize = 2000;
 
-/// How many connections may be spent on the items of a batch that failed, and how many on those that
-/// have failed alone too. That leaves some for all other work.
-const SUSPECTS: usize = 4;
-const STRAGGLERS: usize = 2;
-
 /// After this many tries that look like an outage, the batch itself may be what breaks connections.
 const OUTAGE_TRIES: u32 = 3;
-
-/// An operation that can serve many items at once.
-pub trait Work: Send + Sync + 'static {
-    type Item: Send + Sync;
-    type Output: Send;
-
-    /// About how many bytes `item` adds to a statement.
-    fn weight(item: &Self::Item) -> usize;
-
-    /// Serves all `items` or none, and gives one output for each. `deadline` is the latest of their
-    /// callers'.
-    fn run(
-        &self,
-        db: &Db,
-        items: &[Self::Item],
-        deadline: Option<Instant>,
-    ) -> impl Future<Output = Result<Vec<Self::Output>>> + Send;
-}
 
 /// The queue in front of a [`Work`].
 pub struct Batch<W: Work>(mpsc::UnboundedSender<(W::Item, Caller<W>)>);
@@ -58,15 +41,13 @@ impl<W: Work> Caller<W> {
 struct Server<W> {
     db: Arc<Db>,
     work: W,
-    suspects: Semaphore,
-    stragglers: Semaphore,
+    apart: Apart,
 }
 
 impl<W: Work> Batch<W> {
     pub fn new(db: &Arc<Db>, work: W) -> Self {
         let (sender, receiver) = mpsc::unbounded_channel();
-        let (suspects, stragglers) = (Semaphore::new(SUSPECTS), Semaphore::new(STRAGGLERS));
-        let server = Server { db: db.clone(), work, suspects, stragglers };
+        let server = Server { db: db.clone(), work, apart: Apart::new() };
         db.spawn(Arc::new(server).serve(receiver));
         Self(sender)
     }
@@ -99,18 +80,23 @@ impl<W: Work> Server<W> {
                 // The others who were just answered are about to call again.
                 tokio::task::yield_now().await;
             }
-            let mut bytes = W::weight(&first.0);
-            let (mut items, mut callers) = (vec![first.0], vec![first.1]);
-            while items.len() < MAX_ITEMS
-                && bytes < MAX_STATEMENT_BYTES
-                && let Ok((item, caller)) = queue.try_recv()
-            {
+            let (mut items, mut callers, mut bytes) = (Vec::new(), Vec::new(), 0);
+            for (item, caller) in once(first).chain(from_fn(|| queue.try_recv().ok())) {
+                if let Some(error) = self.apart.foresee::<W>(&item) {
+                    self.set_apart(item, caller, error);
+                    continue;
+                }
                 bytes += W::weight(&item);
                 items.push(item);
                 callers.push(caller);
+                if items.len() >= MAX_ITEMS || bytes >= MAX_STATEMENT_BYTES {
+                    break;
+                }
             }
             was_shared = items.len() > 1;
-            self.together(items, callers).await;
+            if !items.is_empty() {
+                self.together(items, callers).await;
+            }
         }
     }
 
@@ -140,7 +126,7 @@ impl<W: Work> Server<W> {
             {
                 // One bad or blocked item must hold up neither its batch nor the queue.
                 for (item, caller) in left {
-                    tokio::spawn(self.clone().alone(item, caller));
+                    self.set_apart(item, caller, error.clone());
                 }
                 return;
             }
@@ -149,18 +135,12 @@ impl<W: Work> Server<W> {
         }
     }
 
-    async fn alone(self: Arc<Self>, item: W::Item, caller: Caller<W>) {
-        let (server, items, deadline) = (&*self, [item], caller.deadline);
-        let mut turns = &server.suspects;
-        let work = || {
-            let (items, turns) = (&items, std::mem::replace(&mut turns, &server.stragglers));
-            async move {
-                let _turn = turns.acquire().await;
-                server.work.run(&server.db, items, deadline).await
-            }
-        };
-        let result = self.db.retry(deadline, work).await;
-        drop(items);
-        caller.answer(result.map(|mut outputs| outputs.swap_remove(0)));
+    fn set_apart(self: &Arc<Self>, item: W::Item, caller: Caller<W>, error: Error) {
+        let server = self.clone();
+        tokio::spawn(async move {
+            let Server { db, work, apart } = &*server;
+            let result = apart.serve(db, work, item, caller.deadline, error).await;
+            caller.answer(result);
+        });
     }
 }
