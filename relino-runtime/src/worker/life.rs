@@ -11,10 +11,11 @@ use super::heartbeat::Heartbeat;
 use super::node::Node;
 use super::settings::Settings;
 use super::vitals::Vitals;
-use super::{fetch, inbox, meter, owed, reaper, tidy};
+use super::{fetch, gates, inbox, meter, owed, reaper, schedules, tidy};
 use crate::builtin::schedule;
 use crate::client::Relino;
 use crate::context::{Host, has_log_layer};
+use crate::db::Class;
 use crate::error::{Error, Result};
 use crate::registry::{self, Registry};
 
@@ -22,7 +23,11 @@ use crate::registry::{self, Registry};
 pub async fn begin(relino: Relino, settings: Settings) -> Result<(Arc<Node>, Heartbeat)> {
     let (registry, host) = prepare(&relino, &settings).map_err(Error::Invalid)?;
     let schedules = if settings.starts_schedules { registry.scheduled() } else { Vec::new() };
-    schedule::ensure(&relino, &schedules).await?;
+    let is_put_off = match schedule::ensure(&relino, &schedules).await {
+        // A node that hangs with a schedule's row locked must not keep its successor from starting.
+        Err(error) if relino.store().db.classify(&error) == Class::Contention => true,
+        result => result.map(|()| false)?,
+    };
     #[cfg(feature = "alerts")]
     let registry = with_alerts(registry, &host).await?;
 
@@ -35,6 +40,9 @@ pub async fn begin(relino: Relino, settings: Settings) -> Result<(Arc<Node>, Hea
 
     let beats = heartbeat.beats.clone();
     let node = Arc::new(Node::new(host, registry, schedules, settings, beats, vitals));
+    if is_put_off {
+        node.doubts_schedules.notify_one();
+    }
     Ok((node, heartbeat))
 }
 
@@ -111,6 +119,7 @@ async fn background(node: Arc<Node>) {
         tokio::join!(
             Box::pin(inbox::empty(&node)),
             Box::pin(owed::give(&node)),
+            Box::pin(schedules::ensure(&node)),
             Box::pin(tidy::tidy(&node)),
             Box::pin(meter::gauge(&node))
         );
@@ -119,6 +128,7 @@ async fn background(node: Arc<Node>) {
     tokio::join!(
         grace,
         chores,
+        Box::pin(gates::mend(&node)),
         Box::pin(reaper::reap(node.clone())),
         store.shared.wakeup.listen(&store.db)
     );

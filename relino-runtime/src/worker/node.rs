@@ -35,6 +35,8 @@ pub struct Node {
     pub has_letters: Notify,
     /// Tells that wakes are owed.
     pub has_owed_wakes: Notify,
+    /// Tells that the node's schedules need another look.
+    pub doubts_schedules: Notify,
     /// Outcomes that are not yet stored. While there are too many, nothing is claimed.
     pub unsaved: Arc<Tally>,
     /// Tells the fetch loop that a queue is running low.
@@ -67,6 +69,7 @@ impl Node {
             runtime: Handle::current(),
             has_letters: Notify::new(),
             has_owed_wakes: Notify::new(),
+            doubts_schedules: Notify::new(),
             unsaved: Tally::with_limit(4 * MAX_CLAIM),
             has_room: Notify::new(),
             trial: Arc::new(Semaphore::new(1)),

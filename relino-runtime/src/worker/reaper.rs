@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use super::heartbeat::Beat;
 use super::node::Node;
-use crate::builtin::schedule;
 use crate::db::session;
 use crate::error::Result;
 use crate::store::cluster::Member;
@@ -31,8 +30,6 @@ struct Reaper {
     pause: Duration,
     /// Set when this node has declared another lost, until it has freed that one's jobs.
     must_sweep: bool,
-    /// Set when a node has left, until this node's schedules have been looked at.
-    must_ensure_schedules: bool,
 }
 
 /// Acts after each heartbeat.
@@ -45,7 +42,6 @@ pub async fn reap(node: Arc<Node>) {
         locked: Vec::new(),
         next_sweep: Instant::now() + pause / 2,
         pause,
-        must_ensure_schedules: false,
     };
     loop {
         let beat = beats.borrow_and_update().clone();
@@ -65,7 +61,7 @@ impl Reaper {
         self.must_sweep |= has_lost;
         if !self.known.is_subset(&live) {
             (self.next_sweep, self.pause) = (Instant::now(), settings.heartbeat());
-            self.must_ensure_schedules = true;
+            self.node.doubts_schedules.notify_one();
         }
         self.known = live;
 
@@ -77,12 +73,6 @@ impl Reaper {
             let rest = (self.pause / 2).max(REST_PER_STRETCH * full_stretches);
             (self.must_sweep, self.next_sweep) = (false, Instant::now() + rest);
             self.pause = (self.pause * 2).min(settings.lease * MAX_PAUSE);
-        }
-
-        // In a rolling deploy the node that left may have been the last to time a schedule.
-        if self.must_ensure_schedules {
-            schedule::ensure(&self.node.host.relino, &self.node.schedules).await?;
-            self.must_ensure_schedules = false;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use relino::{Context, job};
 
 use super::*;
-use crate::support::eventually;
+use crate::support::{eventually, with_connection};
 
 const DAY: u64 = 86_400;
 /// The start of 2026, in seconds.
@@ -171,4 +171,21 @@ async fn a_fixed_delay_counts_from_the_last_run_even_if_that_failed() {
     stop(nodes).await;
     // Stored times are whole milliseconds.
     assert_gaps(&probe, &vec![199; probe.events().len() - 1]);
+}
+
+#[tokio::test]
+#[ignore = "needs a server"]
+async fn a_node_starts_while_the_row_of_its_schedule_is_locked() {
+    let (site, relino, probe) = setup().await;
+    start(&relino, &probe, &["engine_shanghai"]).await.shutdown().await;
+    let relino = site.builder().timeout(Duration::from_secs(1)).connect(&site.url).await.unwrap();
+    with_connection!(site, |connection| {
+        let mut tx = connection.begin_with(site.begin_without_gap_locks()).await.unwrap();
+        let lock = site.prefixed("UPDATE ns_job SET wakes = wakes + 1");
+        sqlx::raw_sql(lock).execute(&mut *tx).await.unwrap();
+        let worker = start(&relino, &probe, &["engine_shanghai", ECHO]).await;
+        assert_eq!(output(&relino.enqueue(echo("ran")).await.unwrap()).await, "ran");
+        tx.commit().await.unwrap();
+        worker.shutdown().await;
+    });
 }

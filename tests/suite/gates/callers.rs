@@ -2,9 +2,11 @@
 
 use relino::{Context, Status, job};
 
-use super::task::{Act, PLAIN, SINGLE, at, gates_plain, gates_single, in_place, task};
+use super::task::{Act, PLAIN, SINGLE, Stage, at, gates_plain, gates_single, in_place, task};
 use super::{Cluster, all_blocked, outputs};
-use crate::support::{eventually, output, reaches, with_connection};
+use crate::support::{
+    HOUR, Probe, eventually, millis, output, reaches, setup, with_connection, worker,
+};
 
 #[job]
 async fn gates_parent(ctx: &Context, children: u64) -> anyhow::Result<usize> {
@@ -47,6 +49,39 @@ async fn a_position_ends_while_the_next_is_locked_and_calls_it_afterwards() {
     });
     assert_eq!(outputs(&jobs).await, [1, 2]);
     cluster.stop().await;
+}
+
+#[job]
+async fn gates_linger(#[state] probe: &Probe) -> anyhow::Result<()> {
+    probe.note("lingering");
+    probe.seen("leave").await;
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs a server"]
+async fn a_waiter_that_was_locked_gets_its_permit_even_from_a_node_that_is_stopping() {
+    let ((site, relino, probe), stage) = (setup().await, Stage::default());
+    let node = worker(&relino, &probe, &[SINGLE, "gates_linger"]).state(stage.clone());
+    let node = node.heartbeat(millis(200)).shutdown_grace(HOUR).start().await.unwrap();
+    relino.enqueue(gates_linger()).await.unwrap();
+    let holder = relino.enqueue(gates_single(task("k", 0).that(Act::Hold))).await.unwrap();
+    tokio::join!(stage.started("k", 0), probe.seen("lingering"));
+    let waiter = relino.enqueue(gates_single(task("k", 1))).await.unwrap();
+    reaches(&waiter, Status::Blocked).await;
+
+    tokio::join!(biased; node.shutdown(), async {
+        with_connection!(site, |connection| {
+            let mut tx = connection.begin().await.unwrap();
+            waiter.signal_in(&mut tx, "unread", ()).await.unwrap();
+            stage.release();
+            output(&holder).await;
+            tx.commit().await.unwrap();
+        });
+        let permits = "SELECT count(*) FROM ns_job WHERE permit IS NOT NULL";
+        eventually(async || site.sql(permits).await == [1]).await;
+        probe.note("leave");
+    });
 }
 
 #[tokio::test]
