@@ -57,6 +57,7 @@ pub struct Candidate<'a> {
 impl Route {
     /// Chooses among `nodes`, which are oldest first. `subject` is what a hash is taken of, and
     /// `turn` counts the jobs that were routed before.
+    #[doc(hidden)]
     pub fn choose(self, nodes: &[Candidate<'_>], subject: &str, turn: u64) -> Option<i64> {
         let nth = |n: u64| nodes.get(n.checked_rem(nodes.len() as u64)? as usize);
         let node = match self {

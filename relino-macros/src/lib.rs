@@ -87,7 +87,7 @@ use proc_macro::TokenStream;
 /// | `fixed_delay = "5m"` | Ticks this long after the end of the last run. | |
 /// | `timezone = "Asia/Shanghai"` | The zone of `cron`. | `"UTC"` |
 /// | `enabled = false` | Whether the schedule ticks. | `true` |
-/// | `misfire = "skip"` | Ticks missed while no node ran, or behind an unfinished run: `"once"`, `"skip"` or `"all"`. | `"once"` |
+/// | `misfire = "skip"` | Ticks missed while no node ran, or behind an unfinished run: `"once"`, `"skip"` or `"all"`. Not with `fixed_delay`. | `"once"` |
 /// | `overlap` | A tick may start while the last is unfinished. Not with `fixed_delay`. | as `reentrant` |
 #[proc_macro_attribute]
 pub fn job(options: TokenStream, item: TokenStream) -> TokenStream {
