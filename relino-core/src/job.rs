@@ -178,18 +178,22 @@ pub struct Progress {
 
 /// Tells a job that kills its node from those that merely ran beside it.
 ///
-/// A job that is lost twice with no checkpoint between is a suspect. A node tries one suspect at a
-/// time and records that it does, so a loss on trial points at that job.
+/// A job that is lost twice with no checkpoint between is a suspect. A node tries only a few
+/// suspects at a time and records that it does. One that is lost on trial is from then on tried
+/// alone, so a further loss points at that job.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Losses {
     count: u8,
     strikes: u8,
-    /// Whether the job was last started as its node's one suspect.
+    /// Whether the job was last started on trial.
     pub on_trial: bool,
 }
 
 impl Losses {
+    /// The places that a node has for suspects.
+    pub const PLACES: u32 = 16;
+
     /// Notes that the job's node was lost.
     pub fn note(&mut self) {
         self.count = self.count.saturating_add(1);
@@ -199,6 +203,11 @@ impl Losses {
     /// Whether the job may only start on trial.
     pub fn is_suspect(&self) -> bool {
         self.count >= 2
+    }
+
+    /// How many of its node's [`PLACES`](Self::PLACES) the job's trial takes.
+    pub fn places(&self) -> u32 {
+        if self.strikes == 0 { 1 } else { Self::PLACES }
     }
 
     /// Whether the job has been lost on trial too often to start again.
@@ -248,15 +257,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_job_that_always_kills_its_node_starts_five_times() {
+    fn a_job_that_always_kills_its_node_starts_five_times_and_at_last_alone() {
         let mut losses = Losses::default();
-        let mut starts = 0;
+        let mut places = Vec::new();
         while !losses.is_poison() {
             losses.on_trial = losses.is_suspect();
-            starts += 1;
+            places.push(if losses.on_trial { losses.places() } else { 0 });
             losses.note();
         }
-        assert_eq!(starts, 5);
+        assert_eq!(places, [0, 0, 1, Losses::PLACES, Losses::PLACES]);
     }
 
     #[test]

@@ -8,7 +8,7 @@ use super::facts::{Facts, Job};
 use crate::history::{Act, Event, Kind, Process};
 use crate::workload::KILLED_BY_JOB;
 
-/// How often a job may start that kills its node, and how many of those are as the only suspect.
+/// How often a job may start that kills its node, and how many of those are on trial.
 const MOST_STARTS: usize = 5;
 const TRIALS: usize = 3;
 

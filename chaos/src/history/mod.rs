@@ -103,6 +103,9 @@ pub struct Ask {
     /// Whether the job is meant to fail for good.
     #[serde(skip_serializing_if = "is_default")]
     pub fails: bool,
+    /// Whether it goes ahead of the backlog.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_urgent: bool,
     /// Whether it is enqueued in a transaction, beside a row of the application's.
     #[serde(skip_serializing_if = "is_default")]
     pub has_order: bool,

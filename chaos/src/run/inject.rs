@@ -132,7 +132,9 @@ impl Injector<'_> {
     /// Holds a key that the producers want, and the row of a job that is making checkpoints.
     async fn leave_transaction_open(&self, mut rng: Rng) -> Option<()> {
         let client = &self.stage.client;
-        let bystander = client.enqueue(client.ask(Kind::Steps)).await?;
+        // A backlog must not be mistaken for the transaction's doing.
+        let urgent = || Ask { is_urgent: true, ..client.ask(Kind::Steps) };
+        let bystander = client.enqueue(urgent()).await?;
         sleep(Duration::from_millis(rng.u64(..400))).await;
         let mut order = client.begin_order(client.ask_for_key(&mut rng)).await?;
         if order.tx.nudge(&bystander).await.is_err() {
@@ -144,7 +146,7 @@ impl Injector<'_> {
         if client.database != Database::Sqlite {
             let probe = async {
                 // It shares a lane with the job that is locked.
-                let job = client.enqueue(client.ask(Kind::Steps)).await?;
+                let job = client.enqueue(urgent()).await?;
                 while !job.status().await.is_ok_and(|status| status == Status::Succeeded) {
                     sleep(Duration::from_millis(50)).await;
                 }

@@ -52,6 +52,9 @@ pub fn request(ask: &Ask, database: Database, now: Micros) -> Request<serde_json
     if let Some(key) = &ask.key {
         request = request.key(key);
     }
+    if ask.is_urgent {
+        request = request.priority(1);
+    }
     let span = |micros: Micros| Duration::from_micros(micros.max(0) as u64);
     match ask.due {
         Some(due) if fastrand::bool() => request.at(UNIX_EPOCH + span(due)).untyped(),

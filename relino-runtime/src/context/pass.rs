@@ -57,7 +57,7 @@ struct Memory {
     is_dirty: bool,
     /// How many checkpoints have been made.
     saves: i64,
-    /// The node's one place for a suspect, if this job has it.
+    /// Its place among the node's suspects, while it is on trial.
     trial: Option<OwnedSemaphorePermit>,
 }
 
@@ -214,7 +214,7 @@ impl Pass {
         }
     }
 
-    /// Starts the job as its node's one suspect.
+    /// Starts the job on trial.
     pub fn begin_trial(&self, place: OwnedSemaphorePermit) {
         self.change_state(|state| state.losses.on_trial = true);
         self.memory.lock().trial = Some(place);

@@ -172,14 +172,14 @@ fn gate(pass: &Arc<Pass>, kind: Kind, subject: &str, key_of: Option<KeyOf>) -> O
     Some(kind.gate(subject, key.as_deref()))
 }
 
-/// Lets a job that may have been killing nodes start only as this node's one suspect.
+/// Lets a job that may have been killing nodes start only in this node's places for suspects.
 async fn try_suspect(node: &Node, pass: &Pass) -> Stage {
-    if !pass.state(|state| state.losses.is_suspect()) {
+    let losses = pass.state(|state| state.losses);
+    if !losses.is_suspect() {
         return Continue(());
     }
-    let Ok(Ok(place)) =
-        tokio::time::timeout(TRIAL_PATIENCE, node.trial.clone().acquire_owned()).await
-    else {
+    let place = node.trial.clone().acquire_many_owned(losses.places());
+    let Ok(Ok(place)) = tokio::time::timeout(TRIAL_PATIENCE, place).await else {
         let status = if pass.is_undoing { Status::Undoing } else { Status::Retrying };
         let wait = Wait::until(Due::After(TRIAL_DELAY.mul_f32(0.5 + fastrand::f32())));
         return Break(Some(Commit::new(pass.job.id, pass.job.pass, Fate::Wait(status, wait))));

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use relino_core::commit::{Commit, Fate};
-use relino_core::job::Claimed;
+use relino_core::job::{Claimed, Losses};
 use relino_core::spec::JobSpec;
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, Semaphore, watch};
@@ -41,7 +41,7 @@ pub struct Node {
     pub unsaved: Arc<Tally>,
     /// Tells the fetch loop that a queue is running low.
     pub has_room: Notify,
-    /// The one place for a job that is suspected of killing nodes.
+    /// The places for jobs that are suspected of killing nodes.
     pub trial: Arc<Semaphore>,
     pub stopping: CancellationToken,
     pub out_of_grace: CancellationToken,
@@ -72,7 +72,7 @@ impl Node {
             doubts_schedules: Notify::new(),
             unsaved: Tally::with_limit(4 * MAX_CLAIM),
             has_room: Notify::new(),
-            trial: Arc::new(Semaphore::new(1)),
+            trial: Arc::new(Semaphore::new(Losses::PLACES as usize)),
             stopping: CancellationToken::new(),
             out_of_grace: CancellationToken::new(),
             is_stopping: AtomicBool::new(false),

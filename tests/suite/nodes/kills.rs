@@ -2,12 +2,13 @@
 
 use std::time::{Duration, SystemTime};
 
-use relino::{Cause, Context, Decision, Failed, Failure, StepStatus, Succeeded, job, step};
+use relino::admin::Filter;
+use relino::{Cause, Context, Decision, Failed, Failure, Status, StepStatus, Succeeded, job, step};
 
-use super::jobs::wait_for_go;
+use super::jobs::{first_attempt_on, nodes_held, wait_for_go};
 use super::{causes, output};
 use crate::support::process::{Parent, Plan, Process};
-use crate::support::{Probe, setup, soon};
+use crate::support::{Probe, eventually, setup, soon};
 
 /// Kills a node `a` once it has started `jobs` handlers. Gives a node `b` that holds up none.
 async fn kill_and_replace(plan: Plan, probe: &Probe, jobs: usize) -> Process {
@@ -159,4 +160,26 @@ async fn a_job_that_kills_its_process_fails_and_its_bystanders_do_not() {
         losses += causes(job).await.len();
     }
     assert!(losses > 0, "nothing ran beside the poison");
+}
+
+#[tokio::test]
+async fn suspects_resume_side_by_side_until_they_are_lost_on_trial() {
+    let (site, relino, probe) = setup().await;
+    let jobs = relino.enqueue_many((0..3).map(|_| nodes_held())).await.unwrap();
+    let plan = Plan::new(&site, &["nodes_held"]);
+    for life in 1..=3 {
+        let a = plan.spawn("a", &probe);
+        probe.seen_times("start on a", 3 * life).await;
+        a.kill().await;
+    }
+
+    let mut b = plan.spawn("b", &probe);
+    probe.seen("start on b").await;
+    let put_off = Filter::status(Status::Retrying);
+    eventually(async || relino.admin().count(&put_off).await.unwrap() == 2).await;
+    assert_eq!(probe.count("start on b"), 1);
+    b.tell("go").await;
+    for job in &jobs {
+        assert_eq!(output(job).await, first_attempt_on("b"));
+    }
 }
