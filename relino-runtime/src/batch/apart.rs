@@ -4,7 +4,7 @@
 //! shorter than a second. So items with one subject take turns, and that of a job is not even tried
 //! while its row is locked.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -22,7 +22,8 @@ const FIRST_TRIES: usize = 4;
 const LATER_TRIES: usize = 2;
 
 pub struct Apart {
-    first_tries: Semaphore,
+    /// The parts of a batch that failed take these too.
+    pub first_tries: Semaphore,
     later_tries: Semaphore,
     /// The subjects of the items that are being served.
     subjects: Mutex<HashMap<Subject, Arc<Turns>>>,
@@ -50,6 +51,32 @@ impl Apart {
         subjects.get(&W::subject(item)?)?.contention.lock().clone()
     }
 
+    /// The subjects that may well have failed a batch with `error`: the jobs that are locked, and the
+    /// keys and sequences that several want.
+    pub async fn blame<W: Work>(
+        &self,
+        db: &Db,
+        subjects: Vec<Subject>,
+        error: &Error,
+    ) -> HashSet<Subject> {
+        let (mut jobs, mut seen, mut blamed) = (Vec::new(), HashSet::new(), HashSet::new());
+        if db.classify(error) != Class::Contention {
+            return blamed;
+        }
+        for subject in subjects {
+            match subject {
+                Subject::Job(job) => jobs.push(job),
+                _ => blamed.extend(seen.replace(subject)),
+            }
+        }
+        if !jobs.is_empty() {
+            let _connection = self.first_tries.acquire().await;
+            // After an error, dividing the batch finds them too.
+            blamed.extend(W::locked(db, jobs).await.into_iter().flatten().map(Subject::Job));
+        }
+        blamed
+    }
+
     /// Tries `item` until `deadline`. `error` is why it has no place in a batch.
     pub async fn serve<W: Work>(
         &self,
@@ -68,7 +95,7 @@ impl Apart {
             let result = async {
                 if let Some(Subject::Job(job)) = place.subject
                     && db.classify(&error) == Class::Contention
-                    && W::is_locked(db, job).await?
+                    && !W::locked(db, vec![job]).await?.is_empty()
                 {
                     return Err(error.clone());
                 }

@@ -1,7 +1,8 @@
 //! Group commit: calls that wait at the same time share one transaction.
 //!
 //! There is no timer. Whatever has gathered is written as soon as the last write is done, so a lone
-//! caller waits for nobody, and batches grow with the load.
+//! caller waits for nobody, and batches grow with the load. A batch that fails is divided, until each
+//! item that is bad or blocked is on its own.
 
 mod apart;
 mod work;
@@ -10,6 +11,7 @@ use std::iter::{from_fn, once};
 use std::sync::Arc;
 use std::time::Instant;
 
+use futures_util::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 
 use self::apart::Apart;
@@ -19,11 +21,16 @@ use crate::error::{Error, Result};
 
 const MAX_ITEMS: usize = 2000;
 
+/// Into how many parts a batch that failed is divided.
+const PARTS: usize = 8;
+
 /// After this many tries that look like an outage, the batch itself may be what breaks connections.
 const OUTAGE_TRIES: u32 = 3;
 
 /// The queue in front of a [`Work`].
-pub struct Batch<W: Work>(mpsc::UnboundedSender<(W::Item, Caller<W>)>);
+pub struct Batch<W: Work>(mpsc::UnboundedSender<Call<W>>);
+
+type Call<W> = (<W as Work>::Item, Caller<W>);
 
 struct Caller<W: Work> {
     reply: Option<oneshot::Sender<Result<W::Output>>>,
@@ -73,7 +80,7 @@ impl<W: Work> Batch<W> {
 }
 
 impl<W: Work> Server<W> {
-    async fn serve(self: Arc<Self>, mut queue: mpsc::UnboundedReceiver<(W::Item, Caller<W>)>) {
+    async fn serve(self: Arc<Self>, mut queue: mpsc::UnboundedReceiver<Call<W>>) {
         let mut was_shared = false;
         while let Some(first) = queue.recv().await {
             if was_shared {
@@ -124,15 +131,37 @@ impl<W: Work> Server<W> {
                 || !is_outage
                 || (tries.is_multiple_of(OUTAGE_TRIES) && self.db.is_up().await)
             {
-                // One bad or blocked item must hold up neither its batch nor the queue.
-                for (item, caller) in left {
-                    self.set_apart(item, caller, error.clone());
-                }
-                return;
+                return drop(tokio::spawn(self.clone().divide(left, error)));
             }
             (items, callers) = left.into_iter().unzip();
             pause.after(&error).await;
         }
+    }
+
+    /// One bad or blocked item must hold up neither its batch nor the queue.
+    fn divide(self: Arc<Self>, calls: Vec<Call<W>>, error: Error) -> BoxFuture<'static, ()> {
+        Box::pin(async move {
+            let subjects = calls.iter().filter_map(|(item, _)| W::subject(item)).collect();
+            let blamed = self.apart.blame::<W>(&self.db, subjects, &error).await;
+            let is_blamed =
+                |(item, _): &Call<W>| W::subject(item).is_some_and(|it| blamed.contains(&it));
+            let (mut alone, mut rest): (Vec<_>, Vec<_>) = calls.into_iter().partition(is_blamed);
+            if rest.len() <= PARTS {
+                alone.append(&mut rest);
+            }
+            let size = rest.len().div_ceil(PARTS);
+            while !rest.is_empty() {
+                let (items, callers) = rest.drain(..size.min(rest.len())).unzip();
+                let server = self.clone();
+                tokio::spawn(async move {
+                    let _connection = server.apart.first_tries.acquire().await;
+                    server.together(items, callers).await;
+                });
+            }
+            alone
+                .into_iter()
+                .for_each(|(item, caller)| self.set_apart(item, caller, error.clone()));
+        })
     }
 
     fn set_apart(self: &Arc<Self>, item: W::Item, caller: Caller<W>, error: Error) {

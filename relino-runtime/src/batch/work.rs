@@ -20,8 +20,8 @@ pub trait Work: Send + Sync + 'static {
         None
     }
 
-    /// Whether another transaction has the row of `job` locked. It does not wait.
-    fn is_locked(db: &Db, job: JobId) -> impl Future<Output = Result<bool>> + Send;
+    /// Those of `jobs` whose rows another transaction has locked. It does not wait.
+    fn locked(db: &Db, jobs: Vec<JobId>) -> impl Future<Output = Result<Vec<JobId>>> + Send;
 
     /// Serves all `items` or none, and gives one output for each. `deadline` is the latest of their
     /// callers'.

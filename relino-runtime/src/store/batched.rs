@@ -63,10 +63,10 @@ fn enqueue_subject(job: &NewJob) -> Option<Subject> {
     sequence.or_else(|| Some(Subject::Key(job.key_name().to_owned(), job.options.key.clone()?)))
 }
 
-async fn is_locked(db: &Db, job: JobId) -> Result<bool> {
+async fn locked(db: &Db, jobs: Vec<JobId>) -> Result<Vec<JobId>> {
     let mut link = db.write().await?;
-    let locked = Live::default().try_lock(&mut link.session(), vec![job]).await?;
-    link.roll_back().await.map(|()| !locked.is_empty())
+    let locked = Live::default().try_lock(&mut link.session(), jobs).await?;
+    link.roll_back().await.map(|()| locked)
 }
 
 /// Declares each [`Work`]: its name, item and output, the weight of an item, how it is run, and then
@@ -91,8 +91,8 @@ macro_rules! work {
                 subject(item)
             })?
 
-            async fn is_locked(db: &Db, job: JobId) -> Result<bool> {
-                is_locked(db, job).await
+            async fn locked(db: &Db, jobs: Vec<JobId>) -> Result<Vec<JobId>> {
+                locked(db, jobs).await
             }
 
             async fn run(&self, $db: &Db, $items: &[$item], $deadline: Option<Instant>) -> Result<Vec<$output>> {

@@ -162,6 +162,25 @@ async fn a_crowd_of_locked_jobs_holds_up_no_signal_to_another() {
 
 #[tokio::test]
 #[ignore = "needs a server"]
+async fn the_batch_of_one_blocked_enqueue_goes_on_in_few_commits() {
+    let (site, relino, _) = setup().await;
+    with_connection!(site, |connection| {
+        let mut tx = connection.begin_with(site.begin_without_gap_locks()).await.unwrap();
+        relino.enqueue_in(&mut tx, echo("").key("k")).await.unwrap();
+        let others = async {
+            try_join_all((0..1000).map(|_| relino.enqueue(echo("")))).await.unwrap();
+            // The jobs of one commit have one time.
+            let commits = site.sql("SELECT count(DISTINCT enqueued_at) FROM ns_job").await[0];
+            assert!(commits < 50, "{commits}");
+            tx.commit().await.unwrap();
+        };
+        let both = async { tokio::join!(biased; relino.enqueue(echo("").key("k")), others) };
+        assert!(soon(both).await.0.unwrap().is_duplicate());
+    });
+}
+
+#[tokio::test]
+#[ignore = "needs a server"]
 async fn a_message_to_a_job_that_is_gone_holds_up_no_enqueue() {
     let site = Site::new();
     let relino = impatient(&site).await;
