@@ -28,9 +28,9 @@ pub fn for_postgres(url: &str) -> String {
     let (address, parameters) = url.split_once('?').unwrap_or((url, ""));
     let mut kept = Vec::new();
     for (parameter, number) in parameters.split('&').filter(|it| !it.is_empty()).zip(1..) {
-        // `options[name]` may have its bracket encoded.
-        let name = parameter.split(['=', '[', '%']).next().unwrap_or_default();
-        if KNOWN.split(' ').any(|known| known == name) {
+        let name = parameter.split('=').next().unwrap_or_default();
+        let name = percent_encoding::percent_decode_str(name).decode_utf8_lossy();
+        if name.starts_with("options[") || KNOWN.split(' ').any(|known| known == name) {
             kept.push(parameter);
         } else {
             tracing::warn!("parameter {number} of the database URL is unknown, and is ignored");

@@ -75,11 +75,12 @@ async fn a_url_that_cannot_be_read_is_refused_without_its_password() {
 fn an_unknown_parameter_is_reported_by_its_place_alone() {
     let log = tempfile::NamedTempFile::new().unwrap();
     let subscriber = tracing_subscriber::fmt().with_writer(log.reopen().unwrap()).finish();
-    let url = "postgres://127.0.0.1/app?sslpassword=hunter2&password=a&hunter2&options[jit]=off";
+    let url = "postgres://127.0.0.1/app?sslpassword=hunter2&password=a&hunter2&password%3Dhunter2\
+               &options%5Bjit%5D=off&ssl%2Dmode=require";
     tracing::subscriber::with_default(subscriber, || Relino::builder().migration_sql(url)).unwrap();
     let log = std::fs::read_to_string(log).unwrap();
     let places: Vec<_> = log.split("parameter ").skip(1).map(|rest| &rest[..1]).collect();
-    assert_eq!((places, log.contains(SECRET)), (vec!["1", "3"], false), "{log}");
+    assert_eq!((places, log.contains(SECRET)), (vec!["1", "3", "4"], false), "{log}");
 }
 
 #[test]
