@@ -19,6 +19,8 @@ pub struct Host {
     pub lease: Duration,
     /// Set late in a shutdown, when a step that starts might not have time to finish.
     pub is_closing: AtomicBool,
+    /// Set once a `#[tx]` has failed because its job's row had changed since its snapshot.
+    pub has_strict_snapshots: AtomicBool,
     /// Lets the test kit crash a job between its steps.
     #[cfg(feature = "testing")]
     pub probe: Option<Probe>,

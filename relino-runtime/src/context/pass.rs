@@ -1,5 +1,6 @@
 //! One entry into a job's function, from its claim to its last commit.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -48,6 +49,8 @@ pub struct Pass {
     /// Wakes the task that drives the pass, when the flow may be over.
     pub flow_changed: Notify,
     steps: OnceCell<Box<Steps>>,
+    /// How many of its transactions are open that would fail if the job's row were written.
+    pub(super) snapshots: AtomicU32,
     /// Writes and threads that the last commit must wait for.
     outstanding: OnceLock<Arc<Tally>>,
 }
@@ -103,6 +106,7 @@ impl Pass {
             flow: Mutex::new(flow),
             flow_changed: Notify::new(),
             steps: OnceCell::new(),
+            snapshots: 0.into(),
             outstanding: OnceLock::new(),
             host,
             lease,
@@ -285,7 +289,7 @@ impl Pass {
             }
         }
         let is_dirty = self.memory.lock().is_dirty;
-        if is_dirty {
+        if is_dirty && self.snapshots.load(Relaxed) == 0 {
             self.save(self.checkpoint()).await;
         } else if let Ok(found) = self.store().find(self.job.id, None).await {
             match found {

@@ -78,6 +78,10 @@ pub async fn transact<'a, C: TxConnection>(
     .await;
 
     or_abandon(pass, within(Some(DEADLINE), tx.connection().allow_commits(false)).await).await;
+    let is_strict = pass.host.has_strict_snapshots.load(Relaxed);
+    pass.snapshots.fetch_add(is_strict.into(), Relaxed);
+    let _snapshot =
+        DropGuard::new(pass, |pass| _ = pass.snapshots.fetch_sub(is_strict.into(), Relaxed));
     let work = handler(&mut tx, &&());
     let result = match dialect.has_one_writer() {
         true => holding_the_writer(pass, work).await,
@@ -106,8 +110,7 @@ pub async fn transact<'a, C: TxConnection>(
             Fault::new(Cause::Error, message)
         })?;
     let mut applied = match apply(session, &commit).await {
-        // Another's lock on the job's row is no fault of the handler's.
-        Err(error) if db.classify(&error) != Class::Permanent => or_abandon(pass, Err(error)).await,
+        Err(error) if is_blameless(pass, &error, is_strict) => or_abandon(pass, Err(error)).await,
         result => result.map_err(|error| Fault::of(&error))?,
     };
     let receipt = applied.receipts.pop().flatten();
@@ -135,6 +138,17 @@ pub async fn transact<'a, C: TxConnection>(
         None => pass.stop(Stop::Settled),
     }
     Ok(output)
+}
+
+/// Whether relino's own statements failed for a reason that a plain replay gets past. A stale snapshot
+/// is one only if the pass's own check-ins may have caused it, and from then on they hold still.
+fn is_blameless(pass: &Pass, error: &Error, was_strict: bool) -> bool {
+    let (db, reported) = (&pass.store().db, error.sqlx().and_then(sqlx::Error::as_database_error));
+    if reported.is_some_and(|error| db.schema.dialect.is_stale(error)) {
+        pass.host.has_strict_snapshots.store(true, Relaxed);
+        return !was_strict;
+    }
+    db.classify(error) != Class::Permanent
 }
 
 fn apply<'a>(

@@ -195,6 +195,11 @@ pub trait Dialect: Send + Sync {
         false
     }
 
+    /// Whether `error` says that a row has changed since the transaction's snapshot.
+    fn is_stale(&self, _error: &dyn sqlx::error::DatabaseError) -> bool {
+        false
+    }
+
     /// Gives 1 once this connection is the only one that migrates `{namespace}`. It lasts until the
     /// transaction or the connection ends.
     fn lock_migrations(&self) -> &'static str;

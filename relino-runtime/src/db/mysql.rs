@@ -159,6 +159,10 @@ impl Dialect for MySqlDialect {
         ))
     }
 
+    fn is_stale(&self, error: &dyn sqlx::error::DatabaseError) -> bool {
+        number(error) == Some(1020)
+    }
+
     fn lock_migrations(&self) -> &'static str {
         "SELECT GET_LOCK(CONCAT('relino.', LEFT(DATABASE(), 24), '.', {namespace}), 0)"
     }

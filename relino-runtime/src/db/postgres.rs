@@ -205,6 +205,10 @@ impl Dialect for PostgresDialect {
         error.code().is_some_and(|code| code == "25006")
     }
 
+    fn is_stale(&self, error: &dyn sqlx::error::DatabaseError) -> bool {
+        error.code().is_some_and(|code| code == "40001")
+    }
+
     fn lock_migrations(&self) -> &'static str {
         "SELECT pg_try_advisory_xact_lock(hashtext('relino'), hashtext({namespace}))::int"
     }

@@ -67,6 +67,7 @@ fn prepare(relino: &Relino, settings: &Settings) -> Result<(Registry, Host), Str
         undoable: registry::undoable_steps()?,
         lease: settings.lease,
         is_closing: false.into(),
+        has_strict_snapshots: false.into(),
         #[cfg(feature = "testing")]
         probe: settings.probe.clone(),
     };

@@ -207,3 +207,27 @@ async fn a_lock_on_the_jobs_row_uses_no_retry() {
     output(&job).await;
     assert_eq!((job.failures().await.unwrap().len(), app.entries().await), (0, vec![1]));
 }
+
+#[tokio::test]
+#[ignore = "needs a server"]
+async fn a_long_step_succeeds_where_a_changed_row_would_fail_its_snapshot() {
+    let mut app = App::stopped(JOBS).await;
+    app.site.sql("CREATE TABLE ns_entry (n BIGINT NOT NULL)").await;
+    let (strict, sleep) = match app.site.kind() {
+        Kind::Postgres => {
+            app.site.url += "&options[default_transaction_isolation]=serializable";
+            ("SELECT", "SELECT pg_sleep(1.5)")
+        }
+        // MySQL has no such setting, and never refuses.
+        _ => ("SET innodb_snapshot_isolation = ON", "DO SLEEP(1.5)"),
+    };
+    app.start().await;
+    let read = Act::Sql(app.site.prefixed("SELECT count(*) FROM ns_entry").0);
+    let script = [Act::Swallow(strict.into()), read, app.insert(1), Act::Sql(sleep.into())];
+    let job = app.perform(Place::Step, script).await;
+    output(&job).await;
+    let failures = job.failures().await.unwrap();
+    assert!(failures.iter().all(|failure| failure.step().is_none()), "{failures:?}");
+    assert_eq!(app.entries().await, [1]);
+    assert!(app.probe.count(&format!("try of {}", job.id())) <= 2);
+}
