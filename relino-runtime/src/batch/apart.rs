@@ -8,6 +8,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
+use futures_util::stream::{self, StreamExt};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::timeout_at;
@@ -45,10 +46,10 @@ impl Apart {
         }
     }
 
-    /// The error that `item` would bring on its batch, if its subject is known to be locked.
+    /// The error that `item` would bring on its batch, if a subject of it is known to be locked.
     pub fn foresee<W: Work>(&self, item: &W::Item) -> Option<Error> {
         let subjects = Some(self.subjects.lock()).filter(|subjects| !subjects.is_empty())?;
-        subjects.get(&W::subject(item)?)?.contention.lock().clone()
+        W::subjects(item).iter().find_map(|it| subjects.get(it)?.contention.lock().clone())
     }
 
     /// The subjects that may well have failed a batch with `error`: the jobs that are locked, and the
@@ -86,14 +87,18 @@ impl Apart {
         deadline: Option<Instant>,
         mut error: Error,
     ) -> Result<W::Output> {
-        let (place, items) = (Place::new(self, W::subject(&item)), [item]);
-        // The batch may have used up the item's time, which must not cost it its first try.
+        let places: Vec<_> =
+            W::subjects(&item).into_iter().map(|it| Place::new(self, it)).collect();
+        let items = [item];
+        // The batch may have used up the item's time, so only its rivals can cost it its first try.
         let (mut tries, mut patience, mut pause) = (&self.first_tries, None, RetryDelay::new());
         loop {
-            let Some(turn) = by(deadline, place.turns.turn.lock()).await else { break };
+            // In order, so that those who want one key stand in the line of its sequence one at a time.
+            let turns = stream::iter(&places).then(|place| place.turns.turn.lock());
+            let Some(turns) = by(deadline, turns.collect::<Vec<_>>()).await else { break };
             let Some(connection) = by(patience, tries.acquire()).await else { break };
             let result = async {
-                if let Some(Subject::Job(job)) = place.subject
+                if let [Place { subject: Subject::Job(job), .. }] = places[..]
                     && db.classify(&error) == Class::Contention
                     && !W::locked(db, vec![job]).await?.is_empty()
                 {
@@ -104,8 +109,8 @@ impl Apart {
             let result = result.await;
             let contention =
                 result.as_ref().err().filter(|it| db.classify(it) == Class::Contention);
-            *place.turns.contention.lock() = contention.cloned();
-            drop((turn, connection));
+            places.iter().for_each(|place| *place.turns.contention.lock() = contention.cloned());
+            drop((turns, connection));
 
             match result {
                 Err(next) if db.should_retry(&next, deadline) => error = next,
@@ -121,14 +126,14 @@ impl Apart {
 /// Keeps a subject known for as long as an item has it.
 struct Place<'a> {
     apart: &'a Apart,
-    subject: Option<Subject>,
+    subject: Subject,
     turns: Arc<Turns>,
 }
 
 impl<'a> Place<'a> {
-    fn new(apart: &'a Apart, subject: Option<Subject>) -> Self {
-        let shared = |subject| apart.subjects.lock().entry(subject).or_default().clone();
-        Self { apart, turns: subject.clone().map(shared).unwrap_or_default(), subject }
+    fn new(apart: &'a Apart, subject: Subject) -> Self {
+        let turns = apart.subjects.lock().entry(subject.clone()).or_default().clone();
+        Self { apart, subject, turns }
     }
 }
 
@@ -136,10 +141,8 @@ impl Drop for Place<'_> {
     fn drop(&mut self) {
         let mut subjects = self.apart.subjects.lock();
         drop(std::mem::take(&mut self.turns));
-        if let Some(subject) = &self.subject
-            && subjects.get(subject).is_some_and(|turns| Arc::strong_count(turns) == 1)
-        {
-            subjects.remove(subject);
+        if subjects.get(&self.subject).is_some_and(|turns| Arc::strong_count(turns) == 1) {
+            subjects.remove(&self.subject);
         }
     }
 }

@@ -141,10 +141,10 @@ impl<W: Work> Server<W> {
     /// One bad or blocked item must hold up neither its batch nor the queue.
     fn divide(self: Arc<Self>, calls: Vec<Call<W>>, error: Error) -> BoxFuture<'static, ()> {
         Box::pin(async move {
-            let subjects = calls.iter().filter_map(|(item, _)| W::subject(item)).collect();
+            let subjects = calls.iter().flat_map(|(item, _)| W::subjects(item)).collect();
             let blamed = self.apart.blame::<W>(&self.db, subjects, &error).await;
             let is_blamed =
-                |(item, _): &Call<W>| W::subject(item).is_some_and(|it| blamed.contains(&it));
+                |(item, _): &Call<W>| W::subjects(item).iter().any(|it| blamed.contains(it));
             let (mut alone, mut rest): (Vec<_>, Vec<_>) = calls.into_iter().partition(is_blamed);
             if rest.len() <= PARTS {
                 alone.append(&mut rest);

@@ -15,9 +15,9 @@ pub trait Work: Send + Sync + 'static {
     /// About how many bytes `item` adds to a statement.
     fn weight(item: &Self::Item) -> usize;
 
-    /// What `item` most likely waits for, if it meets a lock. A wrong guess costs only time.
-    fn subject(_item: &Self::Item) -> Option<Subject> {
-        None
+    /// What `item` most likely waits for if it meets a lock, in the order in which it locks them.
+    fn subjects(_item: &Self::Item) -> Vec<Subject> {
+        Vec::new()
     }
 
     /// Those of `jobs` whose rows another transaction has locked. It does not wait.

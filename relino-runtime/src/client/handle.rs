@@ -191,12 +191,12 @@ fn deliver_in<'a>(
     Box::pin(async {
         let (mut session, job) = (relino.inside(tx).await?, message.job);
         // The gap after the newest job is where every enqueue goes. The caller's snapshot may be
-        // older than the job, so only relino's own connection can tell that there is none.
-        if session.dialect().locks_gaps()
-            && query::find(&mut session, &[job]).await?.is_empty()
-            && relino.store().find(job, relino.deadline()).await?.is_none()
-        {
-            return Err(Error::NotFound(job));
+        // older than the job, so only relino's own connection can tell that it has no live row.
+        if session.dialect().locks_gaps() && query::find(&mut session, &[job]).await?.is_empty() {
+            let found = relino.store().find(job, relino.deadline()).await?;
+            if found.as_ref().is_none_or(|job| job.status.has_ended()) {
+                return message.answer_if_gone(found.as_ref());
+            }
         }
         let results = wake::deliver(&mut session, &[message]).await?;
         relino.store().shared.wakeup.hint_soon();

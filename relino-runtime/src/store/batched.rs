@@ -58,9 +58,13 @@ fn pick<T: Clone>(items: &[Vec<JobId>], known: &HashMap<JobId, T>) -> Vec<Vec<Op
     items.iter().map(|ids| ids.iter().map(|id| known.get(id).cloned()).collect()).collect()
 }
 
-fn enqueue_subject(job: &NewJob) -> Option<Subject> {
-    let sequence = job.options.position.as_ref().map(|at| Subject::Sequence(at.sequence.clone()));
-    sequence.or_else(|| Some(Subject::Key(job.key_name().to_owned(), job.options.key.clone()?)))
+/// The first key and the first sequence that `jobs` want.
+fn wanted(jobs: &[NewJob]) -> Vec<Subject> {
+    let key =
+        |job: &NewJob| Some(Subject::Key(job.key_name().to_owned(), job.options.key.clone()?));
+    let sequence =
+        |job: &NewJob| Some(Subject::Sequence(job.options.position.as_ref()?.sequence.clone()));
+    jobs.iter().find_map(key).into_iter().chain(jobs.iter().find_map(sequence)).collect()
 }
 
 async fn locked(db: &Db, jobs: Vec<JobId>) -> Result<Vec<JobId>> {
@@ -70,11 +74,11 @@ async fn locked(db: &Db, jobs: Vec<JobId>) -> Result<Vec<JobId>> {
 }
 
 /// Declares each [`Work`]: its name, item and output, the weight of an item, how it is run, and then
-/// the subject of an item, if that has one.
+/// the subjects of an item, if that has any.
 macro_rules! work {
     ($($name:ident($item:ty) -> $output:ty, $weight:expr,
        |$shared:pat_param, $db:ident, $items:ident, $deadline:pat_param| $run:expr
-       $(, $subject:expr)?;)*) => {$(
+       $(, $subjects:expr)?;)*) => {$(
         pub struct $name(pub Shared);
 
         impl Work for $name {
@@ -86,9 +90,9 @@ macro_rules! work {
                 weight(item)
             }
 
-            $(fn subject(item: &$item) -> Option<Subject> {
-                let subject: fn(&$item) -> Option<Subject> = $subject;
-                subject(item)
+            $(fn subjects(item: &$item) -> Vec<Subject> {
+                let subjects: fn(&$item) -> Vec<Subject> = $subjects;
+                subjects(item)
             })?
 
             async fn locked(db: &Db, jobs: Vec<JobId>) -> Result<Vec<JobId>> {
@@ -112,7 +116,7 @@ work! {
         shared.wakeup.hint();
         items.iter().map(|jobs| enqueued.by_ref().take(jobs.len()).collect()).collect()
     },
-    |jobs| jobs.iter().find_map(enqueue_subject);
+    |jobs| wanted(jobs);
 
     Commits(Pending) -> Option<Receipt>, |pending| pending.commit.weight(),
     |shared, db, items, deadline| {
@@ -121,7 +125,7 @@ work! {
         shared.announce(&commits, &applied);
         applied.receipts
     },
-    |pending| Some(Subject::Job(pending.commit.id));
+    |pending| vec![Subject::Job(pending.commit.id)];
 
     Checkpoints(Pending) -> Option<Receipt>, |pending| pending.commit.weight(),
     |_, db, items, deadline| {
@@ -133,7 +137,7 @@ work! {
             Ok(false) | Err(_) => commit::store(db, &commits, deadline).await?.receipts,
         }
     },
-    |pending| Some(Subject::Job(pending.commit.id));
+    |pending| vec![Subject::Job(pending.commit.id)];
 
     Messages(Message) -> Result<()>,
     |message| 100 + if let Kind::Signal(signal) = &message.kind { signal.payload.len() } else { 0 },
@@ -143,7 +147,7 @@ work! {
         shared.watchers.tell(items.iter().map(|message| message.job));
         results
     },
-    |message| Some(Subject::Job(message.job));
+    |message| vec![Subject::Job(message.job)];
 
     Schedules((NewJob, Definition)) -> (), |(job, _)| 2 * job.weight(),
     |shared, db, items, deadline| {

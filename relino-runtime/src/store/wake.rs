@@ -6,6 +6,7 @@ use relino_core::time::Millis;
 
 use super::line::{self, Traffic};
 use super::live::Live;
+use super::query::Found;
 use crate::db::{BY_ID, Query, Rows, Session};
 use crate::error::{Error, Result};
 
@@ -13,6 +14,17 @@ use crate::error::{Error, Result};
 pub struct Message {
     pub job: JobId,
     pub kind: Kind,
+}
+
+impl Message {
+    /// The answer if its job is not live. `found` is where that stands.
+    pub fn answer_if_gone(&self, found: Option<&Found>) -> Result<()> {
+        match (&self.kind, found) {
+            (Kind::Cancel, Some(job)) if job.status == Status::Cancelled => Ok(()),
+            (_, Some(_)) => Err(Error::Ended(self.job)),
+            (_, None) => Err(Error::NotFound(self.job)),
+        }
+    }
 }
 
 pub enum Kind {
@@ -32,21 +44,14 @@ pub async fn deliver(session: &mut Session<'_>, messages: &[Message]) -> Result<
     let found = live.lock_unless_ended(session, ids).await?;
 
     let (mut results, mut signals, mut cancels) = (Vec::new(), Vec::new(), Vec::new());
-    for Message { job, kind } in messages {
+    for message @ Message { job, kind } in messages {
         let is_delivered = match kind {
             Kind::Signal(signal) => {
                 live.wake(*job).map(|number| signals.push((*job, number, signal))).is_some()
             }
-            Kind::Cancel if found.get(job).is_some_and(|job| job.status == Status::Cancelled) => {
-                true
-            }
             Kind::Cancel => live.get(*job).map(|_| cancels.push(*job)).is_some(),
         };
-        results.push(match (is_delivered, found.contains_key(job)) {
-            (true, _) => Ok(()),
-            (false, true) => Err(Error::Ended(*job)),
-            (false, false) => Err(Error::NotFound(*job)),
-        });
+        results.push(if is_delivered { Ok(()) } else { message.answer_if_gone(found.get(job)) });
     }
     live.cancel(session, &cancels).await?;
     line::settle(session, &mut live, Traffic::default()).await?;

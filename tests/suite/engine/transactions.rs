@@ -146,6 +146,26 @@ async fn a_crowd_that_wants_a_held_key_or_sequence_holds_up_no_other_enqueue() {
 
 #[tokio::test]
 #[ignore = "needs a server"]
+async fn a_crowd_that_wants_a_held_key_leaves_its_sequence_to_others() {
+    let (site, relino, _) = setup().await;
+    with_connection!(site, |connection| {
+        let mut tx = connection.begin_with(site.begin_without_gap_locks()).await.unwrap();
+        relino.enqueue_in(&mut tx, echo("").key("k")).await.unwrap();
+        let rivals =
+            try_join_all((0..300).map(|_| relino.enqueue(echo("").key("k").sequence("s"))));
+        let other = async {
+            // By now the rivals are known to be blocked.
+            relino.enqueue(hold("")).await.unwrap();
+            relino.enqueue(echo("").sequence("s")).await.unwrap();
+            tx.commit().await.unwrap();
+        };
+        let (rivals, ()) = soon(async { tokio::join!(biased; rivals, other) }).await;
+        assert!(rivals.unwrap().iter().all(|job| job.is_duplicate()));
+    });
+}
+
+#[tokio::test]
+#[ignore = "needs a server"]
 async fn a_crowd_of_locked_jobs_holds_up_no_signal_to_another() {
     let site = Site::new();
     let relino = impatient(&site).await;
@@ -188,7 +208,9 @@ async fn a_message_to_a_job_that_is_gone_holds_up_no_enqueue() {
     with_connection!(site, |connection| {
         let mut tx = connection.begin().await.unwrap();
         assert!(matches!(gone.cancel_in(&mut tx).await, Err(Error::NotFound(_))));
-        // The transaction's snapshot is older than this job.
+        // The transaction's snapshot is older than these jobs.
+        let ended = finish(&relino, &Probe::default(), echo("")).await;
+        assert!(!ended.cancel_in(&mut tx).await.unwrap());
         let later = relino.enqueue(echo("")).await.unwrap();
         assert!(later.cancel_in(&mut tx).await.unwrap());
         tx.commit().await.unwrap();
