@@ -20,7 +20,6 @@ pub enum Role {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
     /// Some row is locked by another transaction. Other rows may be free.
-    #[cfg_attr(not(any(feature = "postgres", feature = "mysql")), expect(dead_code))]
     Contention,
     /// The database cannot be used right now. A commit may have landed unseen.
     Unavailable,
