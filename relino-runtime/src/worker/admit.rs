@@ -24,8 +24,7 @@ use crate::store::cluster::RECENT;
 use crate::store::gate::Start;
 use crate::store::query;
 
-/// How long a suspect waits in its slot for its trial, and then outside it.
-const TRIAL_PATIENCE: Duration = Duration::from_millis(200);
+/// About how long a suspect that found no place waits before it tries again.
 const TRIAL_DELAY: Duration = Duration::from_secs(1);
 
 type Stage = ControlFlow<Option<Commit>>;
@@ -178,8 +177,8 @@ async fn try_suspect(node: &Node, pass: &Pass) -> Stage {
     if !losses.is_suspect() {
         return Continue(());
     }
-    let place = node.trial.clone().acquire_many_owned(losses.places());
-    let Ok(Ok(place)) = tokio::time::timeout(TRIAL_PATIENCE, place).await else {
+    let Some(place) = node.stopping.run_until_cancelled(node.trials.enter(losses)).await.flatten()
+    else {
         let status = if pass.is_undoing { Status::Undoing } else { Status::Retrying };
         let wait = Wait::until(Due::After(TRIAL_DELAY.mul_f32(0.5 + fastrand::f32())));
         return Break(Some(Commit::new(pass.job.id, pass.job.pass, Fate::Wait(status, wait))));

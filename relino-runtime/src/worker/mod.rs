@@ -20,6 +20,7 @@ mod schedules;
 mod settings;
 mod signals;
 mod tidy;
+mod trial;
 mod vitals;
 
 pub use self::builder::WorkerBuilder;

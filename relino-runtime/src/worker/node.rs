@@ -5,15 +5,16 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use relino_core::commit::{Commit, Fate};
-use relino_core::job::{Claimed, Losses};
+use relino_core::job::Claimed;
 use relino_core::spec::JobSpec;
 use tokio::runtime::Handle;
-use tokio::sync::{Notify, Semaphore, watch};
+use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::heartbeat::Beat;
 use super::queue::MAX_CLAIM;
 use super::settings::Settings;
+use super::trial::Trials;
 use super::vitals::Vitals;
 use crate::context::Host;
 use crate::registry::Registry;
@@ -41,8 +42,7 @@ pub struct Node {
     pub unsaved: Arc<Tally>,
     /// Tells the fetch loop that a queue is running low.
     pub has_room: Notify,
-    /// The places for jobs that are suspected of killing nodes.
-    pub trial: Arc<Semaphore>,
+    pub trials: Trials,
     pub stopping: CancellationToken,
     pub out_of_grace: CancellationToken,
     /// The same as `stopping`, without a lock.
@@ -72,7 +72,7 @@ impl Node {
             doubts_schedules: Notify::new(),
             unsaved: Tally::with_limit(4 * MAX_CLAIM),
             has_room: Notify::new(),
-            trial: Arc::new(Semaphore::new(Losses::PLACES as usize)),
+            trials: Trials::new(),
             stopping: CancellationToken::new(),
             out_of_grace: CancellationToken::new(),
             is_stopping: AtomicBool::new(false),

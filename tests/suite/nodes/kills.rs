@@ -8,7 +8,7 @@ use relino::{Cause, Context, Decision, Failed, Failure, Status, StepStatus, Succ
 use super::jobs::{first_attempt_on, nodes_held, wait_for_go};
 use super::{causes, output};
 use crate::support::process::{Parent, Plan, Process};
-use crate::support::{Probe, eventually, setup, soon};
+use crate::support::{HOUR, Probe, eventually, setup, soon, worker};
 
 /// Kills a node `a` once it has started `jobs` handlers. Gives a node `b` that holds up none.
 async fn kill_and_replace(plan: Plan, probe: &Probe, jobs: usize) -> Process {
@@ -182,4 +182,31 @@ async fn suspects_resume_side_by_side_until_they_are_lost_on_trial() {
     for job in &jobs {
         assert_eq!(output(job).await, first_attempt_on("b"));
     }
+}
+
+#[job]
+async fn nodes_suspect(#[state] probe: &Probe, label: String) -> anyhow::Result<()> {
+    probe.note(label);
+    tokio::time::sleep(Duration::from_millis(fastrand::u64(300..600))).await;
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_suspect_that_must_run_alone_does_not_wait_for_all_the_others() {
+    const OTHERS: usize = 400;
+    let (site, relino, probe) = setup().await;
+    relino.enqueue_many((0..OTHERS).map(|_| nodes_suspect("other".into()))).await.unwrap();
+    let alone =
+        relino.enqueue(nodes_suspect("alone".into()).priority(1).delay(HOUR)).await.unwrap();
+    site.sql(r#"UPDATE ns_job SET pass = 2, state = '{"losses":{"count":2}}'"#).await;
+    let node = worker(&relino, &probe, &["nodes_suspect"]).start().await.unwrap();
+    probe.seen_times("other", 16).await;
+    site.sql(
+        r#"UPDATE ns_job SET run_at = 0, state = '{"losses":{"count":3,"strikes":1}}'
+           WHERE lane <> 'nodes_suspect'"#,
+    )
+    .await;
+    output(&alone).await;
+    node.shutdown().await;
+    assert!(probe.count("other") < OTHERS / 2, "{}", probe.count("other"));
 }
