@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use fastrand::Rng;
 use relino::Status;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
 use crate::history::{self, Ask, Database, Event, Fault, Kind};
 use crate::stage::proxy::{Fate, Proxy};
@@ -25,8 +25,8 @@ const LONG_SILENCE: Duration = Duration::from_secs(25);
 /// The least time between two killers.
 const KILLER_GAP: Duration = Duration::from_secs(40);
 
-/// Far longer than one job needs, whatever other faults there are.
-const PROBE_PATIENCE: Duration = Duration::from_secs(90);
+/// How long a job has once the faults are to stop. Until then it can lose node after node.
+const PROBE_PATIENCE: Duration = Duration::from_secs(60);
 
 const DAMAGES: [&str; 4] = [
     "args = 'not JSON'",
@@ -152,7 +152,8 @@ impl Injector<'_> {
                 }
                 Some(())
             };
-            let has_succeeded = matches!(timeout(PROBE_PATIENCE, probe).await, Ok(Some(())));
+            let deadline = self.end.max(Instant::now()) + PROBE_PATIENCE;
+            let has_succeeded = matches!(timeout_at(deadline, probe).await, Ok(Some(())));
             client.journal.note(Event::Probed { has_succeeded });
         }
         order.end(&mut rng).await;
