@@ -18,6 +18,9 @@ use super::{LEASE, Probe, Site, setup, soon, worker};
 /// The variable that holds a child's [`Plan`].
 const PLAN: &str = "RELINO_TEST_PLAN";
 
+/// The test that a child runs.
+const CHILD: &str = "a_child_works_until_its_parent_is_gone";
+
 /// What comes before an event in a child's output.
 const EVENT: &str = "event from child: ";
 
@@ -53,7 +56,7 @@ impl Plan {
     pub fn spawn(&self, name: &str, probe: &Probe) -> Process {
         let module = module_path!().split_once("::").unwrap().1;
         let mut child = Command::new(std::env::current_exe().unwrap())
-            .args(["--exact", &format!("{module}::a_child_works_until_its_parent_is_gone")])
+            .args(["--exact", &format!("{module}::{CHILD}")])
             .args(["--nocapture", "--test-threads=1"])
             .env(PLAN, serde_json::to_string(&(name, self)).unwrap())
             .stdin(Stdio::piped())
@@ -125,6 +128,11 @@ impl Process {
     /// Its resident memory in KiB, without the pages of the program itself.
     #[cfg(target_os = "linux")]
     pub fn memory(&self) -> u64 {
+        // For a moment after the spawn it still shows this program's arguments, and its memory.
+        let arguments = std::fs::read_to_string(format!("/proc/{}/cmdline", self.id())).unwrap();
+        if !arguments.contains(CHILD) {
+            return 0;
+        }
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
         let size = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
         size.trim_end_matches("kB").trim().parse().unwrap()
