@@ -249,7 +249,7 @@ impl fmt::Display for StepError {
 
 impl fmt::Debug for StepError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{self:#} ({:?})", Self::cause(self))
+        write!(f, "{self:#} ({:?})", self.cause())
     }
 }
 

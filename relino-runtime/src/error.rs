@@ -55,6 +55,11 @@ impl Error {
         }
     }
 
+    /// What the database itself reported.
+    pub(crate) fn reported(&self) -> Option<&(dyn sqlx::error::DatabaseError + 'static)> {
+        self.sqlx()?.as_database_error()
+    }
+
     pub(crate) fn sqlx(&self) -> Option<&sqlx::Error> {
         match self {
             Self::Database(error) => Some(error),

@@ -143,8 +143,8 @@ pub async fn transact<'a, C: TxConnection>(
 /// Whether relino's own statements failed for a reason that a plain replay gets past. A stale snapshot
 /// is one only if the pass's own check-ins may have caused it, and from then on they hold still.
 fn is_blameless(pass: &Pass, error: &Error, was_strict: bool) -> bool {
-    let (db, reported) = (&pass.store().db, error.sqlx().and_then(sqlx::Error::as_database_error));
-    if reported.is_some_and(|error| db.schema.dialect.is_stale(error)) {
+    let db = &pass.store().db;
+    if error.reported().is_some_and(|error| db.schema.dialect.is_stale(error)) {
         pass.host.has_strict_snapshots.store(true, Relaxed);
         return !was_strict;
     }

@@ -191,7 +191,7 @@ impl Busy<'_> {
     /// Passes on the error of a `BEGIN`, unless the same connection should just try again.
     pub fn tolerate(&mut self, error: Error) -> Result<()> {
         let is_busy = self.db.schema.dialect.has_one_writer()
-            && matches!(error.sqlx(), Some(sqlx::Error::Database(_)))
+            && error.reported().is_some()
             && self.db.classify(&error) == Class::Unavailable;
         if is_busy && self.since.elapsed() < BUSY_TIMEOUT { Ok(()) } else { Err(error) }
     }

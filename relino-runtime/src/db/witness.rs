@@ -53,9 +53,8 @@ impl Db {
     /// Turns the answer to a commit with the witness `id` into whether it landed.
     async fn confirm(&self, id: i64, answer: Result<()>, deadline: Option<Instant>) -> Result<()> {
         if let Err(error) = answer {
-            let reported = error.sqlx().and_then(sqlx::Error::as_database_error);
             if self.classify(&error) != Class::Unavailable
-                || reported.is_some_and(|error| self.schema.dialect.is_read_only(error))
+                || error.reported().is_some_and(|error| self.schema.dialect.is_read_only(error))
             {
                 return Err(error);
             }

@@ -1,7 +1,5 @@
 //! Jobs that are stored with an owner, though that will never run them.
 
-use std::collections::HashSet;
-
 use relino_core::id::JobId;
 use relino_core::job::Claimed;
 use relino_core::time::Millis;
@@ -81,7 +79,7 @@ impl Stretch {
 pub async fn free_if_unmoved(
     session: &mut Session<'_>,
     orphans: &[Orphan],
-) -> Result<(bool, HashSet<JobId>)> {
+) -> Result<(bool, Vec<JobId>)> {
     let mut live = Live::default();
     let locked = live.try_lock(session, orphans.iter().map(|orphan| orphan.id).collect()).await?;
     for orphan in orphans {
@@ -92,5 +90,5 @@ pub async fn free_if_unmoved(
             job.row.lost_by = job.row.lost_by.take().or_else(|| orphan.lost_by.clone());
         }
     }
-    Ok((live.write(session).await?, locked.into_iter().collect()))
+    Ok((live.write(session).await?, locked))
 }

@@ -8,7 +8,7 @@ use relino::{Cause, Context, Error, JobId, Request, job};
 use serde::de::DeserializeOwned;
 
 use super::jobs::{first_attempt_on, nodes_quick, write, write_within_200_ms};
-use super::{causes, output, run};
+use super::{causes, id_bits, output, run};
 use crate::support::process::{Parent, Plan};
 use crate::support::proxy::{Fate, Proxy};
 use crate::support::{Kind, LEASE, Probe, Site, eventually, setup, soon, with_connection};
@@ -164,7 +164,7 @@ async fn a_job_of_an_unconfirmed_claim_holds_up_no_other_while_it_is_locked() {
     let a = plan(&proxy.site, &["nodes_quick"]).spawn("a", &probe);
     let claim = claim.await;
     // The node's next look at the job waits until the application has locked it.
-    let id = u128::from_str_radix(&job.id().to_string().replace('-', ""), 16).unwrap();
+    let id = id_bits(&job);
     let look = match site.kind() {
         Kind::Postgres => proxy.hold(&id.to_be_bytes()),
         _ => proxy.hold(format!("{id:032x}").as_bytes()),

@@ -28,6 +28,11 @@ async fn causes<T>(job: &Handle<T>) -> Vec<Cause> {
     job.failures().await.unwrap().iter().map(relino::Failure::cause).collect()
 }
 
+/// The id of `job`, from which a proxy can know the messages about it.
+fn id_bits<T>(job: &Handle<T>) -> u128 {
+    u128::from_str_radix(&job.id().to_string().replace('-', ""), 16).unwrap()
+}
+
 /// Waits until `select` gives a row, and gives its first column.
 async fn first_row(site: &Site, select: &str) -> i64 {
     let mut rows = Vec::new();

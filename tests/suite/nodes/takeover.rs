@@ -3,7 +3,7 @@
 use relino::Cause;
 
 use super::jobs::{first_attempt_on, nodes_held, nodes_quick};
-use super::{beats_on, causes, declared_lost, first_row, output, registered, run};
+use super::{beats_on, causes, declared_lost, first_row, id_bits, output, registered, run};
 use crate::support::process::Plan;
 use crate::support::proxy::{Fate, Proxy};
 use crate::support::{HOUR, LEASE, Site, setup, with_connection};
@@ -169,7 +169,7 @@ async fn a_rescue_does_not_overwrite_a_completion() {
     tokio::time::sleep(LEASE / 6).await;
 
     let proxy = Proxy::start(&site).await;
-    let id = u128::from_str_radix(&job.id().to_string().replace('-', ""), 16).unwrap();
+    let id = id_bits(&job);
     let selected = proxy.hold(&id.to_be_bytes());
     site.sql("UPDATE ns_node SET lost_at = seen_at").await;
     let _b = Plan::new(&proxy.site, &["nodes_held", "nodes_quick"]).spawn("b", &probe);
